@@ -1,0 +1,1 @@
+//! Splits, analyses and embeds text
