@@ -1,0 +1,74 @@
+//! Cosine search: estimate every visible row from its signs, then score precisely those that could win.
+
+mod codec;
+mod kernel;
+mod query;
+mod rotation;
+mod search;
+mod table;
+
+pub use codec::{BadCode, CODE_VERSION, Codec, MAX_DIMENSIONS, VectorError};
+use kernel::Kernel;
+pub use query::Query;
+use table::Table;
+
+use crate::{Mask, Row, Scored};
+
+/// The vectors of one index.
+pub struct Vectors {
+    codec: Codec,
+    table: Table,
+    kernel: Kernel,
+}
+
+impl Vectors {
+    pub fn new(codec: &Codec) -> Self {
+        let table = Table::new(codec.width(), codec.body_bytes());
+        Self { codec: codec.clone(), table, kernel: Kernel::fastest() }
+    }
+
+    /// Appends a code from `Codec::encode`.
+    pub fn push(&mut self, code: &[u8]) -> Result<Row, BadCode> {
+        self.codec.decode(code, |entry| self.table.push(entry))
+    }
+
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Drops every row outside `keep`, and renumbers the rest in order.
+    pub fn retain(&mut self, keep: &Mask) {
+        self.table.retain(keep);
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.table.heap_bytes()
+    }
+
+    /// The name of the instruction set in use, for diagnostics.
+    pub fn kernel(&self) -> &'static str {
+        self.kernel.name
+    }
+
+    /// The `k` visible rows with the highest cosine, and every row that ties with the k-th, best first.
+    /// A query of other dimensions finds nothing.
+    pub fn nearest(&self, query: &Query, visible: &Mask, k: usize) -> Vec<Scored> {
+        if k == 0 || query.dimensions != self.codec.dimensions() {
+            return Vec::new();
+        }
+        search::nearest(self, query, visible, k)
+    }
+
+    /// The score that `nearest` gives `row`; zero past the end, or for a query of other dimensions.
+    pub fn score(&self, query: &Query, row: Row) -> f32 {
+        let mut score = 0.0;
+        if (row as usize) < self.len() && query.dimensions == self.codec.dimensions() {
+            search::score(self, query, &[row], |_, found| score = found);
+        }
+        score
+    }
+}
