@@ -1,0 +1,1 @@
+//! The write gate's detector of instructions aimed at a model
