@@ -1,19 +1,21 @@
 //! Turns a vector into its stored code, and a code into a row.
 //!
-//! Above 64 dimensions, a code is the unit vector, padded to a multiple of 64 and rotated, at nine bits a
-//! coordinate: all the signs (set for negative, lowest bit first), then a byte of magnitude each, scaled so
-//! that the largest is 255. The scan needs the signs anyway, so the ninth bit is free, and it halves the
-//! error of int8. Up to 64 dimensions, where neighbours are too close for that, a code is the unit vector
-//! itself as little-endian `f32`.
+//! Above 64 dimensions, a code is the unit vector, padded to a multiple of 64 and rotated, at ten bits a
+//! coordinate: a sign, and a size scaled so that the largest is 511. It holds all the signs (set for
+//! negative, lowest bit first), the lowest bit of each size (likewise), then each size's other eight bits.
+//! With fewer bits, embeddings that crowd into a narrow cone lose more than 2% of their ten nearest.
+//!
+//! Up to 64 dimensions, where neighbours are closer still, a code is the unit vector as little-endian `f32`.
 
 use super::Query;
 use super::rotation::rotate;
-use super::table::{Entry, GAIN_ONE, MAX_GAIN};
+use super::table::{Entry, GAIN_ONE, MAX_GAIN, Table};
 
 /// Changes whenever `Codec::encode` would give other bytes for some vector.
 pub const CODE_VERSION: u32 = 1;
 pub const MAX_DIMENSIONS: usize = 8192;
 const MAX_EXACT_DIMENSIONS: usize = 64;
+pub(super) const MAX_SIZE: f32 = 511.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum VectorError {
@@ -47,7 +49,7 @@ impl Codec {
 
     /// The length of every code.
     pub fn code_bytes(&self) -> usize {
-        if self.is_exact() { self.dimensions * 4 } else { self.width() / 8 + self.width() }
+        if self.is_exact() { self.dimensions * 4 } else { self.width() / 4 + self.width() }
     }
 
     /// The code to store. It depends on this vector alone and is the same on every processor.
@@ -57,10 +59,12 @@ impl Codec {
             return Ok(unit[..self.dimensions].iter().flat_map(|value| value.to_le_bytes()).collect());
         }
         rotate(&mut unit);
-        let scale = 255.0 / largest(&unit);
+        let scale = MAX_SIZE / largest(&unit);
+        let sizes: Vec<i16> = unit.iter().map(|value| round(value.abs() * scale) as i16).collect();
         let mut code = Vec::with_capacity(self.code_bytes());
         code.extend(signs(&unit));
-        code.extend(unit.iter().map(|value| round(value.abs() * scale) as u8));
+        code.extend(bits(&sizes, |size| size & 1 == 1));
+        code.extend(sizes.iter().map(|size| (size >> 1) as u8));
         Ok(code)
     }
 
@@ -86,13 +90,22 @@ impl Codec {
             return Ok(store(Entry {
                 signs: &signs(&unit).collect::<Vec<_>>(),
                 gain,
+                odd: &[],
                 body: code,
                 scale: 1.0,
             }));
         }
-        let (signs, body) = code.split_at(self.width() / 8);
-        let sum: u32 = body.iter().map(|&size| u32::from(size)).sum();
-        let squares: u32 = body.iter().map(|&size| u32::from(size) * u32::from(size)).sum();
+        let (planes, body) = code.split_at(self.width() / 4);
+        let (signs, odd) = planes.split_at(self.width() / 8);
+        let (mut sum, mut squares) = (0, 0);
+        for (halves, &odd) in body.as_chunks::<8>().0.iter().zip(odd) {
+            for (bit, &half) in halves.iter().enumerate() {
+                let size = u32::from(half) * 2 + u32::from(odd & 1 << bit != 0);
+                sum += size;
+                squares += size * size;
+            }
+        }
+
         if sum == 0 {
             return Err(BadCode);
         }
@@ -100,6 +113,7 @@ impl Codec {
         Ok(store(Entry {
             signs,
             gain: self.gain(length, f64::from(sum)),
+            odd,
             body,
             scale: (1.0 / length) as f32,
         }))
@@ -114,9 +128,14 @@ impl Codec {
         self.dimensions.next_multiple_of(64)
     }
 
-    /// The length of what a row keeps for precise scoring, apart from its signs.
-    pub(super) fn body_bytes(&self) -> usize {
-        if self.is_exact() { self.code_bytes() } else { self.width() }
+    /// An empty table with room for this codec's rows.
+    pub(super) fn table(&self) -> Table {
+        let width = self.width();
+        if self.is_exact() {
+            Table::new(width, 0, self.code_bytes())
+        } else {
+            Table::new(width, width / 8, width)
+        }
     }
 
     /// One over the cosine between a vector and its signs: what makes the estimate from them unbiased.
@@ -152,11 +171,13 @@ impl Codec {
 }
 
 fn signs(values: &[f32]) -> impl Iterator<Item = u8> {
-    values
-        .as_chunks::<8>()
-        .0
-        .iter()
-        .map(|eight| eight.iter().rfold(0, |bits, &value| bits << 1 | u8::from(value < 0.0)))
+    bits(values, |value| value < 0.0)
+}
+
+/// One bit for each value, lowest first.
+fn bits<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> impl Iterator<Item = u8> {
+    let pack = move |eight: &[T; 8]| eight.iter().rfold(0, |bits, &value| bits << 1 | u8::from(test(value)));
+    values.as_chunks().0.iter().map(pack)
 }
 
 /// The largest absolute value. Finite sizes order as their bits do, and an integer maximum vectorises.

@@ -23,8 +23,7 @@ pub struct Vectors {
 
 impl Vectors {
     pub fn new(codec: &Codec) -> Self {
-        let table = Table::new(codec.width(), codec.body_bytes());
-        Self { codec: codec.clone(), table, kernel: Kernel::fastest() }
+        Self { codec: codec.clone(), table: codec.table(), kernel: Kernel::fastest() }
     }
 
     /// Appends a code from `Codec::encode`.

@@ -1,7 +1,7 @@
 //! A query, prepared for both stages of a search.
 
 use super::Codec;
-use super::codec::{largest, round};
+use super::codec::{MAX_SIZE, largest, round};
 use super::rotation::rotate;
 use super::table::{GAIN_ONE, Line, MAX_GAIN};
 
@@ -52,9 +52,9 @@ impl Query {
 }
 
 impl Fine {
-    fn integer(rotated: &[f32]) -> Self {
-        // No row is longer than 255 * sqrt(width), so by Cauchy-Schwarz no partial sum leaves an i32.
-        let longest = 2e9 / (255.0 * (rotated.len() as f32).sqrt());
+    pub fn integer(rotated: &[f32]) -> Self {
+        // No row is longer than MAX_SIZE * sqrt(width), so by Cauchy-Schwarz every partial sum fits an i32.
+        let longest = 2e9 / (MAX_SIZE * (rotated.len() as f32).sqrt());
         let scale = longest.min(32_000.0 / largest(rotated));
         let values: Vec<i16> = rotated.iter().map(|value| round(value * scale) as i16).collect();
         let squares: i64 = values.iter().map(|&value| i64::from(i32::from(value).pow(2))).sum();
@@ -63,7 +63,7 @@ impl Fine {
 }
 
 impl Coarse {
-    fn new(rotated: &[f32]) -> Self {
+    pub fn new(rotated: &[f32]) -> Self {
         let fours = rotated.as_chunks::<4>().0;
         let widest = fours.iter().map(|four| four.iter().map(|value| value.abs()).sum()).fold(0.0, f32::max);
         // Rounding can add a half to each of an entry's four terms.

@@ -113,7 +113,7 @@ pub(super) fn score(vectors: &Vectors, query: &Query, rows: &[Row], mut found: i
             for rows in rows.chunks(BATCH) {
                 vectors.kernel.dots(table, values, rows, &mut dots);
                 for (&row, &dot) in rows.iter().zip(&dots) {
-                    let cosine = f64::from(dot) * scale * f64::from(*table.row(row).scale);
+                    let cosine = f64::from(dot) * scale * f64::from(table.row(row).scale());
                     found(row, (cosine as f32).clamp(-1.0, 1.0));
                 }
             }

@@ -30,8 +30,11 @@ impl Line {
 pub(super) struct Entry<'a> {
     pub signs: &'a [u8],
     pub gain: i32,
+    /// The lowest bit of each size.
+    pub odd: &'a [u8],
+    /// The other bits of each size, or the vector itself.
     pub body: &'a [u8],
-    /// What brings the body to unit length.
+    /// What brings the vector to unit length.
     pub scale: f32,
 }
 
@@ -42,7 +45,26 @@ pub(super) struct Stored<'a> {
     pub signs: &'a [Line],
     pub lane: usize,
     pub body: &'a [Line],
-    pub scale: &'a f32,
+    /// Its odd bits, 32 to a word, then its scale.
+    pub tail: &'a [[u8; 4]],
+}
+
+impl Stored<'_> {
+    /// For each 64 coordinates: their signs, and the lowest and the other bits of their sizes.
+    #[inline(always)]
+    pub fn lines(&self) -> impl Iterator<Item = ([u32; 2], [u32; 2], &Line)> {
+        let planes = self.signs.as_chunks::<2>().0.iter().zip(self.tail.as_chunks::<2>().0);
+        planes.zip(self.body).map(|(([first, second], [low, high]), halves)| {
+            let signs =
+                [u32::from_le_bytes(first.lane(self.lane)), u32::from_le_bytes(second.lane(self.lane))];
+            (signs, [u32::from_le_bytes(*low), u32::from_le_bytes(*high)], halves)
+        })
+    }
+
+    #[inline]
+    pub fn scale(&self) -> f32 {
+        self.tail.last().map_or(0.0, |&bytes| f32::from_le_bytes(bytes))
+    }
 }
 
 #[derive(Default)]
@@ -50,19 +72,27 @@ struct Segment {
     /// Each block is `sign_lines` lines with four bytes of signs from each row, then a line of gains.
     blocks: Vec<Line>,
     bodies: Vec<Line>,
-    scales: Vec<f32>,
+    /// Apart from the bodies, which then fill whole cache lines.
+    tails: Vec<[u8; 4]>,
 }
 
 pub(super) struct Table {
     sign_lines: usize,
     body_lines: usize,
+    tail_words: usize,
     segments: Vec<Segment>,
     len: usize,
 }
 
 impl Table {
-    pub fn new(width: usize, body_bytes: usize) -> Self {
-        Self { sign_lines: width / 32, body_lines: body_bytes.div_ceil(64), segments: Vec::new(), len: 0 }
+    pub fn new(width: usize, odd_bytes: usize, body_bytes: usize) -> Self {
+        Self {
+            sign_lines: width / 32,
+            body_lines: body_bytes.div_ceil(64),
+            tail_words: odd_bytes / 4 + 1,
+            segments: Vec::new(),
+            len: 0,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -75,12 +105,12 @@ impl Table {
             self.segments.push(Segment::default());
         }
         let (segment, at) = (&mut self.segments[row / SEGMENT], row % SEGMENT);
-        if at == segment.scales.capacity() {
+        if segment.tails.len() == segment.tails.capacity() {
             // A quarter of the whole table: tiny ones stay tiny, and large ones allocate each segment once.
             let rows = (at + (row / 4).max(2)).min(SEGMENT);
             segment.blocks.reserve_exact(rows.div_ceil(LANES) * stride - segment.blocks.len());
             segment.bodies.reserve_exact((rows - at) * self.body_lines);
-            segment.scales.reserve_exact(rows - at);
+            segment.tails.reserve_exact((rows - at) * self.tail_words);
         }
         segment.blocks.resize((at / LANES + 1) * stride, Line::ZERO);
         let words = entry.signs.as_chunks().0.iter().copied().chain([entry.gain.to_le_bytes()]);
@@ -92,7 +122,8 @@ impl Table {
             line.0[..bytes.len()].copy_from_slice(bytes);
             line
         }));
-        segment.scales.push(entry.scale);
+        segment.tails.extend_from_slice(entry.odd.as_chunks().0);
+        segment.tails.push(entry.scale.to_le_bytes());
         self.len += 1;
         row as Row
     }
@@ -111,7 +142,7 @@ impl Table {
             signs: &segment.blocks[at / LANES * (self.sign_lines + 1)..][..self.sign_lines],
             lane: at % LANES,
             body: &segment.bodies[at * self.body_lines..][..self.body_lines],
-            scale: &segment.scales[at],
+            tail: &segment.tails[at * self.tail_words..][..self.tail_words],
         }
     }
 
@@ -129,7 +160,8 @@ impl Table {
             body.clear();
             old.body.iter().for_each(|line| body.extend_from_slice(&line.0));
             let gain = i32::from_le_bytes(self.block(row / LANES as Row)[self.sign_lines].lane(old.lane));
-            kept.push(Entry { signs: &signs, gain, body: &body, scale: *old.scale });
+            let odd = old.tail[..self.tail_words - 1].as_flattened();
+            kept.push(Entry { signs: &signs, gain, odd, body: &body, scale: old.scale() });
         }
         *self = kept;
     }
@@ -137,7 +169,7 @@ impl Table {
     pub fn heap_bytes(&self) -> usize {
         let bytes = |segment: &Segment| {
             (segment.blocks.capacity() + segment.bodies.capacity()) * size_of::<Line>()
-                + segment.scales.capacity() * size_of::<f32>()
+                + segment.tails.capacity() * 4
         };
         self.segments.iter().map(bytes).sum::<usize>() + self.segments.capacity() * size_of::<Segment>()
     }

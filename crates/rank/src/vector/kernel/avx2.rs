@@ -104,14 +104,14 @@ fn dots(table: &Table, query: &[i16], rows: &[Row], out: &mut [i32]) {
     let query = query.as_chunks::<16>().0.as_chunks::<4>().0;
     each_row(table, rows, |at, row| {
         let mut sum = _mm256_setzero_si256();
-        for ((signs, sizes), values) in row.signs.as_chunks::<2>().0.iter().zip(row.body).zip(query) {
+        for ((signs, odd, halves), values) in row.lines().zip(query) {
             // SAFETY: both types are 64 bytes of plain integers.
-            let sizes = unsafe { transmute::<Line, [__m128i; 4]>(*sizes) };
+            let halves = unsafe { transmute::<Line, [__m128i; 4]>(*halves) };
             for part in 0..4 {
-                let bits = u32::from_le_bytes(signs[part / 2].lane(row.lane)) >> (part % 2 * 16);
-                let negative = spread(bits as u16);
-                let signed =
-                    _mm256_sub_epi16(_mm256_xor_si256(_mm256_cvtepu8_epi16(sizes[part]), negative), negative);
+                let lanes = |bits: [u32; 2]| spread((bits[part / 2] >> (part % 2 * 16)) as u16);
+                let even = _mm256_slli_epi16::<1>(_mm256_cvtepu8_epi16(halves[part]));
+                let (sizes, negative) = (_mm256_sub_epi16(even, lanes(odd)), lanes(signs));
+                let signed = _mm256_sub_epi16(_mm256_xor_si256(sizes, negative), negative);
                 sum = _mm256_add_epi32(sum, _mm256_madd_epi16(signed, from_lanes(values[part])));
             }
         }

@@ -64,20 +64,20 @@ fn select(blocks: &[Block], estimates: &[Estimates], low: i16, high: i16, out: &
 
 #[target_feature(enable = "avx512bw,avx512vl,avx512vnni")]
 fn dots(table: &Table, query: &[i16], rows: &[Row], out: &mut [i32]) {
-    let zero = _mm512_setzero_si512();
+    let (zero, one) = (_mm512_setzero_si512(), _mm512_set1_epi16(1));
     let query = query.as_chunks::<32>().0.as_chunks::<2>().0;
     each_row(table, rows, |at, row| {
         let mut sums = [zero; 2];
-        for ((signs, sizes), values) in row.signs.as_chunks::<2>().0.iter().zip(row.body).zip(query) {
+        for ((signs, odd, halves), values) in row.lines().zip(query) {
             // SAFETY: each pair of types is plain integers of one size.
-            let (sizes, values) = unsafe {
-                (transmute::<Line, [__m256i; 2]>(*sizes), transmute::<[[i16; 32]; 2], [__m512i; 2]>(*values))
+            let (halves, values) = unsafe {
+                (transmute::<Line, [__m256i; 2]>(*halves), transmute::<[[i16; 32]; 2], [__m512i; 2]>(*values))
             };
-            for half in 0..2 {
-                let sizes = _mm512_cvtepu8_epi16(sizes[half]);
-                let negative = u32::from_le_bytes(signs[half].lane(row.lane));
-                let signed = _mm512_mask_sub_epi16(sizes, negative, zero, sizes);
-                sums[half] = _mm512_dpwssd_epi32(sums[half], signed, values[half]);
+            for part in 0..2 {
+                let even = _mm512_slli_epi16::<1>(_mm512_cvtepu8_epi16(halves[part]));
+                let sizes = _mm512_mask_add_epi16(even, odd[part], even, one);
+                let signed = _mm512_mask_sub_epi16(sizes, signs[part], zero, sizes);
+                sums[part] = _mm512_dpwssd_epi32(sums[part], signed, values[part]);
             }
         }
         out[at] = _mm512_reduce_add_epi32(_mm512_add_epi32(sums[0], sums[1]));

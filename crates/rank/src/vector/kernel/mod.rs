@@ -9,6 +9,8 @@ mod avx512;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
 mod neon;
 mod scalar;
+#[cfg(test)]
+mod tests;
 
 use super::query::Coarse;
 use super::table::{LANES, Line, Stored, Table};
@@ -73,7 +75,7 @@ impl Kernel {
         unsafe { (self.select)(blocks, estimates, low, high, out) }
     }
 
-    /// Writes the dot product of the query and each row's signed magnitudes to `out`.
+    /// Writes the dot product of the query and each row's signed sizes to `out`.
     pub fn dots(&self, table: &Table, query: &[i16], rows: &[Row], out: &mut [i32]) {
         // SAFETY: as in `estimate`.
         unsafe { (self.dots)(table, query, rows, out) }
@@ -101,11 +103,15 @@ fn each_block(
 /// Visits each of `rows` with its place among them, fetching ahead.
 #[inline(always)]
 pub(super) fn each_row(table: &Table, rows: &[Row], mut visit: impl FnMut(usize, Stored)) {
-    let fetch = |row: Row| {
+    let mut fetched = Row::MAX;
+    let mut fetch = |row: Row| {
         let stored = table.row(row);
         stored.body.iter().for_each(prefetch);
-        stored.signs.iter().for_each(prefetch);
-        prefetch(stored.scale);
+        stored.tail.iter().step_by(16).chain(stored.tail.last()).for_each(prefetch);
+        let block = row / LANES as Row;
+        if std::mem::replace(&mut fetched, block) != block {
+            stored.signs.iter().for_each(prefetch);
+        }
     };
     rows.iter().take(ROWS_AHEAD).for_each(|&row| fetch(row));
     for (at, &row) in rows.iter().enumerate() {

@@ -84,18 +84,20 @@ fn dots(table: &Table, query: &[i16], rows: &[Row], out: &mut [i32]) {
     let (query, bits) = (query.as_chunks::<16>().0.as_chunks::<4>().0, lane_bits());
     each_row(table, rows, |at, row| {
         let mut sums = [vdupq_n_s32(0); 4];
-        for ((signs, sizes), values) in row.signs.as_chunks::<2>().0.iter().zip(row.body).zip(query) {
-            for (part, sizes) in load(sizes).into_iter().enumerate() {
-                let signs = u32::from_le_bytes(signs[part / 2].lane(row.lane)) >> (part % 2 * 16);
-                let (sizes, values) = (vreinterpretq_u8_s8(sizes), from_lanes(values[part]));
-                for (half, sizes) in
-                    [vmovl_u8(vget_low_u8(sizes)), vmovl_high_u8(sizes)].into_iter().enumerate()
+        for ((signs, odd, halves), values) in row.lines().zip(query) {
+            for (part, halves) in load(halves).into_iter().enumerate() {
+                let (halves, values) = (vreinterpretq_u8_s8(halves), from_lanes(values[part]));
+                for (side, even) in [vshll_n_u8::<1>(vget_low_u8(halves)), vshll_high_n_u8::<1>(halves)]
+                    .into_iter()
+                    .enumerate()
                 {
-                    let sizes = vreinterpretq_s16_u16(sizes);
-                    let signed =
-                        vbslq_s16(vtstq_u16(vdupq_n_u16(signs as u16), bits[half]), vnegq_s16(sizes), sizes);
-                    sums[half] = vmlal_s16(sums[half], vget_low_s16(signed), vget_low_s16(values[half]));
-                    sums[half + 2] = vmlal_high_s16(sums[half + 2], signed, values[half]);
+                    let lanes = |plane: [u32; 2]| {
+                        vtstq_u16(vdupq_n_u16((plane[part / 2] >> (part % 2 * 16)) as u16), bits[side])
+                    };
+                    let sizes = vreinterpretq_s16_u16(vsubq_u16(even, lanes(odd)));
+                    let signed = vbslq_s16(lanes(signs), vnegq_s16(sizes), sizes);
+                    sums[side] = vmlal_s16(sums[side], vget_low_s16(signed), vget_low_s16(values[side]));
+                    sums[side + 2] = vmlal_high_s16(sums[side + 2], signed, values[side]);
                 }
             }
         }

@@ -34,13 +34,14 @@ fn select(blocks: &[Block], estimates: &[Estimates], low: i16, high: i16, out: &
 
 fn dots(table: &Table, query: &[i16], rows: &[Row], out: &mut [i32]) {
     each_row(table, rows, |at, row| {
-        let sizes = row.body.iter().flat_map(|line| line.0.as_chunks::<32>().0);
+        let halves = row.body.iter().flat_map(|line| line.0.as_chunks::<32>().0);
+        let planes = row.signs.iter().map(|signs| signs.lane(row.lane)).zip(row.tail);
         out[at] = 0;
-        for ((signs, sizes), values) in row.signs.iter().zip(sizes).zip(query.as_chunks::<32>().0) {
-            let signs = u32::from_le_bytes(signs.lane(row.lane));
+        for (((signs, &odd), halves), values) in planes.zip(halves).zip(query.as_chunks::<32>().0) {
+            let (signs, odd) = (i32::from_le_bytes(signs), i32::from_le_bytes(odd));
             for bit in 0..32 {
-                let sign = 1 - 2 * (signs >> bit & 1) as i32;
-                out[at] += sign * i32::from(sizes[bit]) * i32::from(values[bit]);
+                let size = i32::from(halves[bit]) * 2 + (odd >> bit & 1);
+                out[at] += (1 - 2 * (signs >> bit & 1)) * size * i32::from(values[bit]);
             }
         }
     });
