@@ -1,0 +1,66 @@
+"""A scratch PostgreSQL cluster that listens only on a Unix socket in a private folder."""
+
+import os
+import pwd
+from pathlib import Path
+from typing import Any, Self
+
+import psycopg
+
+from bench import BenchError
+from bench.process import output_of
+
+SUPERUSER = "bench"
+PORT = 5432  # Only names the socket file.
+
+
+def require_programs(programs: Path | None) -> Path:
+    if programs is None or not (programs / "initdb").is_file():
+        raise BenchError("pass --postgres-bin DIR (with initdb, and pgvector installed), or --only bailiwick")
+    return programs.absolute()
+
+
+class Postgres:
+    def __init__(self, programs: Path, folder: Path) -> None:
+        self._programs = programs
+        self._folder = folder
+        self._cluster = folder / "cluster"
+        self._account: dict[str, Any] = {}
+
+    def __enter__(self) -> Self:
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
+            self._account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        self._run("initdb", "--username", SUPERUSER, "--auth", "trust", "--encoding", "UTF8", "--no-locale")
+        with (self._cluster / "postgresql.conf").open("a") as settings:
+            settings.write(
+                f"listen_addresses = ''\nunix_socket_directories = '{self._folder}'\nport = {PORT}\n"
+                "shared_buffers = 2GB\nmaintenance_work_mem = 2GB\nwork_mem = 64MB\njit = off\n"
+            )
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        log = self._folder / "postgres.log"
+        try:
+            self._run("pg_ctl", "start", "--wait", "--log", str(log))
+        except BenchError as error:
+            raise BenchError(f"{error}\n{log.read_text()}") from error
+
+    def stop(self) -> None:
+        if (self._cluster / "postmaster.pid").exists():
+            self._run("pg_ctl", "stop", "--wait", "--mode", "fast")
+
+    def connect(self) -> psycopg.Connection[Any]:
+        # The empty hostaddr overrides PGHOSTADDR, which would win over the socket.
+        return psycopg.connect(
+            host=str(self._folder), hostaddr="", port=PORT, user=SUPERUSER, dbname="postgres", autocommit=True
+        )
+
+    def _run(self, program: str, *arguments: str) -> None:
+        executable = self._programs / program
+        output_of(executable, "--pgdata", self._cluster, *arguments, cwd=self._folder, **self._account)

@@ -1,0 +1,120 @@
+"""A Bailiwick server process on loopback, and the credentials for it."""
+
+import os
+import re
+import select
+import subprocess
+import time
+from collections.abc import Sequence
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any, Self
+
+from bench import BenchError
+from bench.client import Client, HttpError
+from bench.process import Memory, output_of
+
+START_TIMEOUT_S = 600  # A first start may fetch the model.
+STOP_TIMEOUT_S = 60
+REQUESTS_PER_SUBJECT_S = 2_000
+# Inherited, these would point the benchmark at someone's real data.
+FOREIGN_SETTINGS = ("BAILIWICK_DATABASE", "BAILIWICK_URL", "BAILIWICK_TOKEN")
+
+
+def require_binary(binary: Path) -> Path:
+    if not binary.is_file():
+        raise BenchError(f"{binary} does not exist: run `cargo build --release`, or pass --binary")
+    return binary.absolute()
+
+
+def pace() -> None:
+    """Keep a lone subject under the rate limit. Spins, as a sleep would slow the request that follows."""
+    until = time.perf_counter() + 1 / REQUESTS_PER_SUBJECT_S
+    while time.perf_counter() < until:
+        pass
+
+
+class Server:
+    """Keeps its data directory and its log in `folder`."""
+
+    def __init__(self, binary: Path, folder: Path, embedder: str) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.data = folder / "data"
+        self._log = folder / "server.log"
+        self._command: list[str | Path] = [binary, "--data", self.data]
+        self._environment = {
+            name: value for name, value in os.environ.items() if name not in FOREIGN_SETTINGS
+        }
+        self._environment["BAILIWICK_EMBEDDER"] = embedder
+        self._operator: str | None = None
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.stop()
+        if isinstance(error, BenchError | OSError) and (log := self._log_tail()):
+            raise BenchError(f"{error}\nThe server's log ends:\n{log}") from error
+
+    def start(self) -> None:
+        with self._log.open("w") as log:
+            self._process = subprocess.Popen(
+                [*self._command, "serve", "--listen", "127.0.0.1:0"],
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=self._environment,
+                text=True,
+            )
+        try:
+            self._client = Client(self._announced_port())
+        except BaseException:
+            self._process.kill()
+            self._process.communicate()
+            raise
+
+    def _announced_port(self) -> int:
+        stdout = self._process.stdout
+        line = stdout.readline() if stdout and select.select([stdout], [], [], START_TIMEOUT_S)[0] else ""
+        address = re.fullmatch(r"listening on http://127\.0\.0\.1:(\d+)", line.strip())
+        if not address:
+            raise BenchError(f"the server did not start: {line}{self._log_tail()}")
+        return int(address[1])
+
+    def stop(self) -> None:
+        self._client.close()
+        self._process.terminate()
+        try:
+            self._process.wait(STOP_TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+    def call(self, method: str, path: str, token: str, body: object) -> Any:
+        return self._client.call(method, path, token, body)
+
+    def ensure_tenant(self, name: str) -> None:
+        self._operator = self._operator or self._run("token", "--operator")
+        try:
+            self.call("POST", "/v1/tenants", self._operator, {"name": name})
+        except HttpError as error:
+            if error.status != HTTPStatus.CONFLICT:
+                raise
+
+    def token(self, tenant: str, subject: str, groups: Sequence[str] = (), role: str | None = None) -> str:
+        flags = [word for group in groups for word in ("--group", group)]
+        if role:
+            flags += ["--role", role]
+        return self._run("token", "--tenant", tenant, "--subject", subject, *flags)
+
+    def version(self) -> str:
+        return self._run("--version")
+
+    def memory(self) -> Memory:
+        return Memory.of(self._process.pid)
+
+    def _run(self, *arguments: str) -> str:
+        return output_of(*self._command, *arguments, env=self._environment)
+
+    def _log_tail(self) -> str:
+        return "\n".join(self._log.read_text(errors="replace").splitlines()[-10:])

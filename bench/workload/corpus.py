@@ -1,0 +1,104 @@
+"""Passages and held-out queries from WordNet 3.0 (Princeton University), with MiniLM vectors."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench import BenchError, jsonl
+from bench.report import progress
+
+Vectors = NDArray[np.float32]
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+PASSAGES = 100_000
+QUERIES = 1_000
+MAX_TOKENS = 128
+# The quantized model scales by the batch, so another size gives slightly different vectors.
+EMBED_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Corpus:
+    texts: list[str]
+    topics: NDArray[np.int64]
+    vectors: Vectors
+    query_texts: list[str]
+    query_vectors: Vectors
+
+    @classmethod
+    def open(cls, folder: Path, wordnet: Path) -> "Corpus":
+        """Read the corpus in `folder`, generating it first if it is not there."""
+        if not (folder / "passages.jsonl").exists():
+            _generate(folder, wordnet)
+        passages = jsonl.read(folder / "passages.jsonl")
+        return cls(
+            texts=[row["text"] for row in passages],
+            topics=np.array([row["topic"] for row in passages]),
+            vectors=np.load(folder / "base.npy"),
+            query_texts=[row["text"] for row in jsonl.read(folder / "queries.jsonl")],
+            query_vectors=np.load(folder / "queries.npy"),
+        )
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.vectors.shape[1])
+
+
+def _generate(folder: Path, wordnet: Path) -> None:
+    if not (wordnet / "data.noun").exists():
+        raise BenchError(f"no WordNet in {wordnet}: install wordnet-base, or pass --wordnet")
+    synsets = list(_synsets(wordnet))
+    drawn = np.random.default_rng(0).permutation(len(synsets))
+    # Passages keep WordNet's order, so neighbours, and thus a document's chunks, are related.
+    passages = np.sort(drawn[QUERIES : QUERIES + PASSAGES])
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, array, picked in (("queries", "queries", drawn[:QUERIES]), ("passages", "base", passages)):
+        progress(f"embedding {len(picked):,} {name}")
+        rows = [{"id": number, **synsets[index]} for number, index in enumerate(picked)]
+        np.save(folder / f"{array}.npy", _embed([row["text"] for row in rows]))
+        jsonl.write(folder / f"{name}.jsonl", rows)
+
+
+def _synsets(wordnet: Path) -> Iterator[jsonl.Json]:
+    for part in ("noun", "verb", "adj", "adv"):
+        for line in (wordnet / f"data.{part}").read_text(encoding="latin-1").splitlines():
+            if line.startswith(" "):  # The licence.
+                continue
+            head, _, gloss = line.partition(" | ")
+            _, topic, _, count, *rest = head.split()
+            # An adjective may end in a position marker, such as "(p)".
+            words = (re.sub(r"\(\w+\)$", "", word) for word in rest[: 2 * int(count, 16) : 2])
+            yield {"topic": int(topic), "text": f"{', '.join(words).replace('_', ' ')}: {gloss.strip()}"}
+
+
+def _embed(texts: list[str]) -> Vectors:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    # Imported late: a run on an existing corpus has no use for a model runtime.
+    import onnxruntime
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
+    onnxruntime.disable_telemetry_events()
+    weights = hf_hub_download(MODEL, "onnx/model_quantized.onnx")
+    model = onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"])
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(MAX_TOKENS)
+    tokens = [encoding.ids for encoding in tokenizer.encode_batch(texts)]
+
+    by_length = sorted(range(len(tokens)), key=lambda index: len(tokens[index]))  # Least padding.
+    sums = []
+    for start in range(0, len(tokens), EMBED_BATCH):
+        batch = [tokens[index] for index in by_length[start : start + EMBED_BATCH]]
+        ids = np.array([row + [0] * (len(batch[-1]) - len(row)) for row in batch], dtype=np.int64)
+        mask = np.sign(ids)
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        sums.append(np.einsum("btd,bt->bd", model.run(None, inputs)[0], mask.astype(np.float32)))
+    vectors: Vectors = np.concatenate(sums)[np.argsort(by_length)]
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors
