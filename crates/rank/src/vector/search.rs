@@ -133,3 +133,21 @@ fn exact_dot(stored: Stored, unit: &[f32]) -> f32 {
     let [a, b, c, d] = std::array::from_fn(|at| (sums[at] + sums[at + 4]) + (sums[at + 8] + sums[at + 12]));
     (a + c) + (b + d)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Codec;
+
+    #[test]
+    fn a_band_below_every_estimate_leaves_hidden_rows_out() {
+        let codec = Codec::new(3);
+        let (mut vectors, code) = (Vectors::new(&codec), codec.encode(&[1.0; 3]).unwrap());
+        (0..1000).for_each(|_| _ = vectors.push(&code));
+        let mut query = codec.query(&[1.0; 3]).unwrap();
+        // Makes the first band reach past the bottom of the scale.
+        query.coarse.one = 1e9;
+        let visible: Mask = (0..1000).step_by(2).collect();
+        assert_eq!(vectors.nearest(&query, &visible, 1).iter().map(|hit| hit.row).collect::<Mask>(), visible);
+    }
+}

@@ -170,3 +170,20 @@ fn odd_input_gives_positive_scores_or_nothing() {
         }
     }
 }
+
+/// The second term's bound equals the k-th score here, except that the two are rounded differently.
+#[test]
+fn rounding_never_prunes_a_tie() {
+    let visible = (0..6).collect();
+    for length in 4..200 {
+        let mut keywords = Keywords::default();
+        for posting in [(1, 4), (1, 3), (1, 3), (2, 3), (2, 3), (2, 3)] {
+            keywords.push(length, &[posting]);
+        }
+        let totals = Totals { documents: 10, length: 777 };
+        assert_eq!(
+            Bm25::new(&[1, 2], &[Corpus { totals, ..corpus(&keywords, &visible) }]).best(0, 2).len(),
+            6
+        );
+    }
+}
