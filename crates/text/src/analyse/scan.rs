@@ -208,10 +208,13 @@ impl<F: FnMut(u64, Role)> Scanner<'_, F> {
         let mut unit = self.unspaced_unit(at);
         while let Some((kind, end)) = unit {
             unit = self.unspaced_unit(end);
-            // An ideograph can be a word, and so can the first syllable of a Korean word.
-            let may_be_word =
-                kind == Class::Han || (previous.is_none() && (kind == Class::Hangul || unit.is_none()));
-            (self.emit)(word::hash(&self.text[at..end]), if may_be_word { Role::Word } else { Role::Letter });
+            let character = &self.text[at..end];
+            let is_word = kind == Class::Han || (previous.is_none() && unit.is_none());
+            (self.emit)(word::hash(character), if is_word { Role::Word } else { Role::Letter });
+            if kind == Class::Hangul && previous.is_none() {
+                // A noun of one syllable shares no pair with itself under another particle.
+                (self.emit)(word::hash_of_first_syllable(character), Role::Extra);
+            }
             if let Some(start) = previous {
                 (self.emit)(word::hash(&self.text[start..end]), Role::Pair);
             }

@@ -18,6 +18,10 @@ pub(super) fn hash(text: &str) -> u64 {
     xxh3_64(text.as_bytes())
 }
 
+pub(super) fn hash_of_first_syllable(syllable: &str) -> u64 {
+    xxh3_64_with_seed(syllable.as_bytes(), 2)
+}
+
 pub(super) fn term(word: &str) -> Term {
     if is_stop(word) {
         // Seeded apart, so that a word whose stem spells a stop word ("doe", "owning") stays rare.

@@ -50,7 +50,7 @@ fn break_after(c: char, text: &str, at: usize) -> Option<Break> {
         // Chinese and Japanese put no space after their punctuation.
         return match c {
             '。' | '！' | '？' if !after.starts_with(CLOSERS) => Some(Break::Sentence),
-            '」' | '』' | '”' if before.trim_end_matches(c).ends_with(['。', '！', '？']) => {
+            '」' | '』' | '”' if text[..at - c.len_utf8()].ends_with(['。', '！', '？']) => {
                 Some(Break::Sentence)
             }
             '，' | '、' | '；' => Some(Break::Clause),

@@ -1,0 +1,64 @@
+use std::{
+    sync::atomic::{AtomicBool, Ordering::SeqCst},
+    thread,
+    time::Duration,
+};
+
+use crate::support::{LOCAL, dot};
+
+/// The figures are ONNX Runtime's, for the same file with mean pooling.
+#[test]
+fn agrees_with_the_reference_runtime() {
+    let vector = LOCAL.embed_query("This is an example sentence").unwrap();
+    assert_eq!(Some(vector.len()), LOCAL.dimensions());
+    for (got, expected) in vector.iter().zip([0.067_657, 0.063_496, 0.048_713, 0.079_305]) {
+        assert!((got - expected).abs() < 1e-5, "{got}");
+    }
+}
+
+#[test]
+fn a_vector_does_not_depend_on_its_batch() {
+    let long = "The quarterly report covers revenue and hiring. ".repeat(20);
+    let texts = ["How do I reset my password?", &long, "東京 🎉 \0", " ", "cat"];
+    let bits = |vector: &[f32]| vector.iter().map(|value| value.to_bits()).collect::<Vec<_>>();
+    let batch = LOCAL.embed_passages(&texts).unwrap();
+    assert_eq!(batch.len(), texts.len());
+    for (text, windows) in texts.iter().zip(batch) {
+        assert_eq!(windows.len(), 1);
+        assert_eq!(bits(&windows[0]), bits(&LOCAL.embed_passages(&[text]).unwrap()[0][0]));
+        assert_eq!(bits(&windows[0]), bits(&LOCAL.embed_query(text).unwrap()));
+    }
+}
+
+#[test]
+fn no_part_of_a_long_text_is_dropped() {
+    // Past the 128 tokens at which the tokenizer's own file would cut.
+    let ending = |word| LOCAL.embed_query(&("cat ".repeat(200) + word)).unwrap();
+    assert_ne!(ending("penguin"), ending("invoice"));
+
+    let text = format!("{}\n\nPenguins swim in Antarctica.", "cat ".repeat(252));
+    let windows = LOCAL.embed_passages(&["cat", &text]).unwrap().remove(1);
+    assert_eq!(windows.len(), 2);
+    assert!(dot(&windows[1], &LOCAL.embed_query("birds of the south pole").unwrap()) > 0.3);
+    let mean = LOCAL.embed_query(&text).unwrap();
+    assert!((dot(&mean, &mean) - 1.0).abs() < 1e-5);
+    assert!((dot(&mean, &windows[0]) - dot(&mean, &windows[1])).abs() < 1e-5);
+}
+
+#[test]
+fn a_query_and_a_small_write_overtake_a_bulk_ingest() {
+    LOCAL.warm_up().unwrap();
+    let passage = "word ".repeat(250);
+    let bulk = vec![passage.as_str(); 16 * thread::available_parallelism().unwrap().get()];
+    let finished = AtomicBool::new(false);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            LOCAL.embed_passages(&bulk).unwrap();
+            finished.store(true, SeqCst);
+        });
+        thread::sleep(Duration::from_millis(50));
+        LOCAL.embed_query("a question").unwrap();
+        LOCAL.embed_passages(&["a memory"]).unwrap();
+        assert!(!finished.load(SeqCst));
+    });
+}
