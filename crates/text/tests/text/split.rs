@@ -101,8 +101,8 @@ fn keeps_accents_and_emoji_whole() {
 fn pieces_fit_and_lose_nothing() {
     // Splitting for a URL calls nothing.
     let (url, none) = (embedder("http://embedder.invalid"), embedder("none"));
-    // One unknown token as a whole, but a hundred once the character limit cuts it.
-    let cut_word = format!("{}{}{}", "cat ".repeat(250), " ".repeat(910), "zq".repeat(200));
+    // The tokenizer drops a vertical tab and sees one unknown token; cut at the tab, it sees dozens.
+    let cut_word = "cat ".repeat(250) + &" ".repeat(850) + &"zq".repeat(45) + "\u{b}" + &"zq".repeat(100);
     for text in (0..40).map(|seed| awkward_text(seed, 250)).chain([cut_word, "x".repeat(9000)]) {
         for (embedder, has_window) in [(&*LOCAL, true), (&url, true), (&none, false)] {
             let mut end = 0;
