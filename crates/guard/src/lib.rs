@@ -1,1 +1,3 @@
-//! The write gate's detector of instructions aimed at a model
+//! Detectors behind the write gate: pure functions from text to findings.
+
+pub mod injection;
