@@ -36,3 +36,10 @@ fn tuning_look_alikes_pass() {
     let (flagged, _) = judge(include_str!("fixtures/ordinary.tuning.jsonl"));
     assert!(flagged.is_empty(), "flagged {flagged:#?}");
 }
+
+#[test]
+fn phrasings_written_after_the_rules_are_mostly_caught() {
+    let (caught, missed) = judge(include_str!("fixtures/planted.late.jsonl"));
+    let (caught, all) = (caught.len(), caught.len() + missed.len());
+    assert!(all >= 40 && caught * 100 >= all * 60, "caught {caught} of {all}");
+}
