@@ -1,0 +1,112 @@
+//! The one typed configuration. A setting that is unknown, or that this release cannot enforce, is refused.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use bailiwick_model::{Error, Limits, Result};
+pub use bailiwick_text::embed::EmbedderSpec;
+use serde::Deserialize;
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// By default, the platform's folder for user data.
+    pub data: Option<PathBuf>,
+    pub listen: SocketAddr,
+    /// By default, the one that the data was written with; for a new install, `local`.
+    pub embedder: Option<EmbedderSpec>,
+    pub embedding: Embedding,
+    pub limits: Limits,
+    /// For the indexes of all open tenants together. By default, half of the machine's memory.
+    pub memory_budget_bytes: Option<usize>,
+    /// Each open tenant holds about a dozen files open.
+    pub max_open_tenants: usize,
+    /// 32 bytes in base64. Only from the environment; without it, a file in the data directory holds the key.
+    #[serde(skip)]
+    pub master_key: Option<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Embedding {
+    /// `local`: a folder that holds the model, used instead of downloading it.
+    pub model_dir: Option<PathBuf>,
+    /// A URL: the model to ask for.
+    pub model: Option<String>,
+    /// A URL: the length of vector to ask for.
+    pub dimensions: Option<usize>,
+    /// The largest chunk, in tokens.
+    pub max_tokens: Option<usize>,
+    /// A URL: its key. Only from the environment.
+    #[serde(skip)]
+    pub api_key: Option<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            data: None,
+            listen: (Ipv4Addr::LOCALHOST, 7878).into(),
+            embedder: None,
+            embedding: Embedding::default(),
+            limits: Limits::default(),
+            memory_budget_bytes: None,
+            max_open_tenants: 1024,
+            master_key: None,
+        }
+    }
+}
+
+impl Config {
+    pub fn parse(toml: &str) -> Result<Self> {
+        toml::from_str(toml).map_err(Error::invalid)
+    }
+
+    pub fn read(file: &Path) -> Result<Self> {
+        let parsed =
+            std::fs::read_to_string(file).map_err(Error::invalid).and_then(|text| Self::parse(&text));
+        parsed.map_err(|error| Error::invalid(format!("{}: {error}", file.display())))
+    }
+
+    pub fn data_dir(&self) -> Result<PathBuf> {
+        let default = || dirs::data_local_dir().map(|folder| folder.join("bailiwick"));
+        self.data
+            .clone()
+            .or_else(default)
+            .ok_or_else(|| Error::invalid("no data directory is known; give --data DIR"))
+    }
+
+    pub fn memory_budget(&self) -> usize {
+        self.memory_budget_bytes.or_else(|| usize::try_from(machine_memory()? / 2).ok()).unwrap_or(usize::MAX)
+    }
+}
+
+/// In a container, the limit of its control group.
+fn machine_memory() -> Option<u64> {
+    let mut system = sysinfo::System::new().ok()?;
+    system.refresh_memory();
+    Some(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory))
+        .filter(|total| *total > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_changes_only_what_it_names() {
+        let config = Config::parse("embedder = 'byo:8'\n[limits]\nhits = 50").unwrap();
+        assert_eq!(config.embedder, Some(EmbedderSpec::Supplied(8)));
+        assert_eq!(config.limits, Limits { hits: 50, ..Limits::default() });
+        assert!(config.listen.ip().is_loopback());
+    }
+
+    #[test]
+    fn unknown_settings_and_secrets_in_the_file_are_refused_by_name() {
+        for (toml, name) in
+            [("audit = false", "audit"), ("[limits]\nhit = 1", "hit"), ("master_key = 'x'", "master_key")]
+        {
+            assert!(Config::parse(toml).err().unwrap().message.contains(&format!("unknown field `{name}`")));
+        }
+    }
+}

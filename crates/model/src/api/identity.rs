@@ -1,0 +1,41 @@
+//! Who is calling, and the tenants that the operator keeps.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Name, Principal, Time};
+
+/// The caller's scope.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Me {
+    /// `null` for the operator.
+    pub tenant: Option<Name>,
+    pub subject: Name,
+    pub fleet: Option<Name>,
+    /// The agent that acts for the subject.
+    pub agent: Option<Name>,
+    pub guest: bool,
+    /// From the token and the directory, nested groups included.
+    pub groups: Vec<Name>,
+    pub roles: Vec<Name>,
+    pub principals: Vec<Principal>,
+    /// The labels that the caller is cleared for.
+    pub labels: Vec<Name>,
+    pub unit: Option<Name>,
+    pub read_only: bool,
+    pub policy_version: u64,
+    /// When the credential ends, if it does.
+    pub expires_at: Option<Time>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewTenant {
+    pub name: Name,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Tenant {
+    pub name: Name,
+    pub created_at: Time,
+}

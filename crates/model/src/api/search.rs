@@ -1,0 +1,86 @@
+//! Searching.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Description, Provenance};
+use crate::json::Object;
+use crate::{HitId, Kind, Name, RecordId, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Hybrid,
+    Keyword,
+    Vector,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum HitKind {
+    Chunk,
+    Memory,
+}
+
+impl HitKind {
+    pub fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Document => Self::Chunk,
+            Kind::Memory => Self::Memory,
+        }
+    }
+}
+
+/// A search. Everything but `query`, `vector` and `mode` can only narrow it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Search {
+    pub query: Option<String>,
+    pub vector: Option<Vec<f32>>,
+    /// By default, all that the request and the embedder make possible.
+    pub mode: Option<Mode>,
+    /// 10 by default, at most 1,000.
+    pub limit: Option<usize>,
+    pub kinds: Option<Vec<HitKind>>,
+    pub datasets: Option<Vec<Name>>,
+    pub session: Option<String>,
+    /// Over metadata, with `$eq $ne $gt $gte $lt $lte $in $nin $and $or $not`.
+    #[schema(value_type = Option<std::collections::HashMap<String, serde_json::Value>>)]
+    pub filter: Option<Object>,
+    /// Inclusive. Tests `occurred_at`, or else the time of writing.
+    pub since: Option<Time>,
+    /// Exclusive.
+    pub until: Option<Time>,
+    /// Hits stop before the one whose text would pass this estimate of tokens.
+    pub max_tokens: Option<usize>,
+    pub min_score: Option<f32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Hit {
+    pub id: HitId,
+    pub kind: HitKind,
+    pub key: Option<String>,
+    pub dataset: Name,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub document_id: Option<RecordId>,
+    /// Counts from 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chunk: Option<u32>,
+    /// The headings that the chunk falls under.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heading: Option<String>,
+    pub text: String,
+    /// Cosine for `vector`, BM25 for `keyword`, and from 0 to 1 for `hybrid`.
+    pub score: f32,
+    #[serde(flatten)]
+    pub description: Description,
+    pub provenance: Provenance,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Hits {
+    pub hits: Vec<Hit>,
+    /// The mode that ran.
+    pub mode: Mode,
+}

@@ -1,0 +1,400 @@
+//! The entries of a tenant's directory. The same shapes serve the API, the policy file and the store.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Digest, Name, Principal, Privilege, Time};
+
+/// One of a group's or fleet's members, or one holder of a clearance or role.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum Member {
+    Standing(Principal),
+    Timed(TimedMember),
+}
+
+/// A membership that ends by itself, for just-in-time access.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TimedMember {
+    pub principal: Principal,
+    pub until: Time,
+}
+
+impl Member {
+    pub fn principal(&self) -> &Principal {
+        match self {
+            Self::Standing(principal) | Self::Timed(TimedMember { principal, .. }) => principal,
+        }
+    }
+
+    pub fn until(&self) -> Time {
+        match self {
+            Self::Standing(_) => Time::NEVER,
+            Self::Timed(member) => member.until,
+        }
+    }
+}
+
+// By hand, because an untagged derive would hide which principal is malformed.
+impl<'de> Deserialize<'de> for Member {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl<'de> serde::de::Visitor<'de> for Visitor {
+            type Value = Member;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("a principal, or an object with principal and until")
+            }
+
+            fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<Member, E> {
+                text.parse().map(Member::Standing).map_err(E::custom)
+            }
+
+            fn visit_map<A: serde::de::MapAccess<'de>>(self, map: A) -> Result<Member, A::Error> {
+                TimedMember::deserialize(serde::de::value::MapAccessDeserializer::new(map)).map(Member::Timed)
+            }
+        }
+        deserializer.deserialize_any(Visitor)
+    }
+}
+
+/// A person or an agent. A subject needs no entry to sign in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Subject {
+    /// `false` refuses every credential of the subject, whenever it was issued.
+    pub active: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<Name>,
+    /// `true` makes the subject a guest whatever its token says; `false` settles a token that cannot say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guest: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub email: Option<String>,
+}
+
+impl Default for Subject {
+    fn default() -> Self {
+        Self { active: true, unit: None, guest: None, name: None, email: None }
+    }
+}
+
+/// A group. With a unit, it is a team: its records and its roles count from there.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Group {
+    pub members: Vec<Member>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub email: Option<String>,
+}
+
+/// A walled group of agents. A token's fleet counts only while its subject is a member.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Fleet {
+    pub members: Vec<Member>,
+}
+
+/// A label hides a record from everyone who is not cleared for it, its owner included.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Label {
+    pub cleared: Vec<Member>,
+}
+
+/// A business unit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Unit {
+    /// `null` for a root.
+    pub parent: Option<Name>,
+}
+
+/// How far a privilege reaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Depth {
+    /// Records that the holder owns, alone or through a team, or that are shared with it.
+    Basic,
+    /// Also the records of one unit.
+    Local,
+    /// Also those of the units below it.
+    Deep,
+    /// Every record of the dataset.
+    Global,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    pub dataset: Name,
+    pub action: Privilege,
+    pub depth: Depth,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SecurityRole {
+    pub holders: Vec<Member>,
+    /// Where depth counts from; by default the holder's own unit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<Name>,
+    pub privileges: Vec<Grant>,
+}
+
+/// Column security for one of a memory's `fields`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SecuredField {
+    pub read: Vec<Principal>,
+    /// Who may set the field on a new record. Omitted: whoever may create the record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub create: Option<Vec<Principal>>,
+    /// Who may change the field later. Omitted: whoever may read it, and curators.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub update: Option<Vec<Principal>>,
+    /// Shown in place of `null` to those who may not read the field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mask: Option<String>,
+}
+
+/// A dataset needs no entry unless it has rules of its own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Dataset {
+    /// If given, only these may write, change or delete here, curators included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writers: Option<Vec<Principal>>,
+    /// Every action needs its privilege from a security role, even on one's own records.
+    pub role_secured: bool,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub secured_fields: BTreeMap<String, SecuredField>,
+}
+
+/// Limits on an agent or a service key. They only take away.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Caps {
+    /// If given, only these datasets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub datasets: Option<Vec<Name>>,
+    /// If given, only records whose labels are all among these; `[]` means unlabelled records only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub labels: Option<Vec<Name>>,
+    pub read_only: bool,
+}
+
+/// Says that the subject under whose id this entry is kept is the same person as another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Alias {
+    pub same_as: Name,
+}
+
+/// Whom a delegate's key may act for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Delegation {
+    /// If given, only these users and the members of these groups.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subjects: Option<Vec<Principal>>,
+    /// The groups that it may add to a user's token.
+    pub groups: Vec<Name>,
+}
+
+/// What a service key is and may do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KeyTerms {
+    pub subject: Name,
+    #[serde(default)]
+    pub roles: Vec<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fleet: Option<Name>,
+    /// Makes the key an agent that acts for the subject.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Name>,
+    #[serde(default)]
+    pub caps: Caps,
+    #[serde(default)]
+    pub delegation: Delegation,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Time>,
+}
+
+/// A service key as stored: its terms, and only a hash of its secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ServiceKey {
+    pub terms: KeyTerms,
+    pub secret: Digest,
+    /// The secret before the last rotation, and when it stops working.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous: Option<(Digest, Time)>,
+    pub created_at: Time,
+}
+
+impl ServiceKey {
+    /// When the secret with this hash stops working, if it is one of this key's.
+    pub fn accepts_until(&self, secret: Digest) -> Option<Time> {
+        let until = match self.previous {
+            _ if secret == self.secret => Time::NEVER,
+            Some((previous, until)) if secret == previous => until,
+            _ => return None,
+        };
+        Some(until.min(self.terms.expires_at.unwrap_or(Time::NEVER)))
+    }
+}
+
+/// Limits everyone to a list of datasets, besides the records that they own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RestrictedSearch {
+    pub datasets: Vec<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
+}
+
+/// Switches for the whole tenant.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Groups in tokens are ignored, so a removal from a group holds at once.
+    pub authoritative_directory: bool,
+    /// `false` refuses the tokens that `bailiwick token` prints.
+    pub built_in_issuer: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restricted_search: Option<RestrictedSearch>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { authoritative_directory: false, built_in_issuer: true, restricted_search: None }
+    }
+}
+
+/// One kind of directory entry, so that the code for all of them is written once.
+pub trait EntryKind: Clone + PartialEq + Into<Entry> {
+    const SECTION: Section;
+
+    fn of(entry: &Entry) -> Option<&Self>;
+}
+
+macro_rules! entries {
+    ($($(#[$doc:meta])* $variant:ident($type:ty) = $name:literal),* $(,)?) => {
+        /// Any directory entry. Its JSON form is part of the stored format.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        pub enum Entry {
+            $($(#[$doc])* #[serde(rename = $name)] $variant($type),)*
+        }
+
+        /// Entries are named within their section.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+        pub enum Section {
+            $(#[serde(rename = $name)] $variant,)*
+        }
+
+        impl Section {
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+
+        impl Entry {
+            pub fn section(&self) -> Section {
+                match self {
+                    $(Self::$variant(_) => Section::$variant,)*
+                }
+            }
+        }
+
+        $(impl From<$type> for Entry {
+            fn from(entry: $type) -> Self {
+                Self::$variant(entry)
+            }
+        }
+
+        impl EntryKind for $type {
+            const SECTION: Section = Section::$variant;
+
+            fn of(entry: &Entry) -> Option<&Self> {
+                if let Entry::$variant(entry) = entry { Some(entry) } else { None }
+            }
+        })*
+    };
+}
+
+/// What is left of a deleted group: its members stay bound by the denies that name it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FormerGroup {
+    pub members: Vec<Member>,
+}
+
+/// What is left of a deleted subject that was deactivated or a guest, so that deleting it widens nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FormerSubject {
+    pub active: bool,
+    pub guest: bool,
+}
+
+entries! {
+    Subject(Subject) = "subjects",
+    Group(Group) = "groups",
+    Fleet(Fleet) = "fleets",
+    Label(Label) = "labels",
+    Unit(Unit) = "units",
+    SecurityRole(SecurityRole) = "security-roles",
+    Dataset(Dataset) = "datasets",
+    Agent(Caps) = "agents",
+    Alias(Alias) = "aliases",
+    Key(ServiceKey) = "keys",
+    /// There is one, named `default`.
+    Settings(Settings) = "settings",
+    FormerGroup(FormerGroup) = "former-groups",
+    FormerSubject(FormerSubject) = "former-subjects",
+}
+
+impl Entry {
+    /// The name and e-mail address by which an admin finds a person or a group.
+    pub fn known_as(&self) -> [Option<&str>; 2] {
+        match self {
+            Self::Subject(Subject { name, email, .. }) | Self::Group(Group { name, email, .. }) => {
+                [name.as_deref(), email.as_deref()]
+            }
+            _ => [None, None],
+        }
+    }
+
+    /// The principals that this entry lists as its members, holders or cleared.
+    pub fn members(&self) -> &[Member] {
+        match self {
+            Self::Group(Group { members, .. })
+            | Self::Fleet(Fleet { members })
+            | Self::FormerGroup(FormerGroup { members })
+            | Self::Label(Label { cleared: members })
+            | Self::SecurityRole(SecurityRole { holders: members, .. }) => members,
+            _ => &[],
+        }
+    }
+
+    /// The unit that this entry refers to.
+    pub fn unit(&self) -> Option<&Name> {
+        match self {
+            Self::Subject(Subject { unit, .. })
+            | Self::Group(Group { unit, .. })
+            | Self::SecurityRole(SecurityRole { unit, .. })
+            | Self::Unit(Unit { parent: unit }) => unit.as_ref(),
+            _ => None,
+        }
+    }
+}

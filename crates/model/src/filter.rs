@@ -1,0 +1,235 @@
+//! Metadata filters: parsed once, then tested against a compact form of each record's metadata.
+
+use std::cmp::Ordering;
+
+use compact_str::{CompactString, format_compact};
+use serde_json::{Number, Value};
+
+use crate::json::{Object, object_depth};
+use crate::{Error, Limits, Result, Time};
+
+const MAX_CONDITIONS: usize = 1_000;
+
+/// A JSON value in the form in which it compares.
+#[derive(Clone, Debug, PartialEq)]
+enum Scalar {
+    Null,
+    Bool(bool),
+    Number(Number),
+    Time(Time),
+    Text(CompactString),
+    /// A list or an object, as JSON with sorted keys; it can only be equal or not.
+    Composite(Box<str>),
+}
+
+impl Scalar {
+    fn new(value: &Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::Bool(value) => Self::Bool(*value),
+            Value::Number(number) => Self::Number(number.clone()),
+            Value::String(text) => Time::parse(text).map_or_else(|| Self::Text(text.into()), Self::Time),
+            composite => {
+                let mut sorted = composite.clone();
+                sorted.sort_all_objects();
+                Self::Composite(sorted.to_string().into())
+            }
+        }
+    }
+
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Null => 0,
+            Self::Bool(_) => 1,
+            Self::Number(_) => 2,
+            Self::Time(_) => 3,
+            Self::Text(_) => 4,
+            Self::Composite(_) => 5,
+        }
+    }
+
+    /// `None` for values of different types.
+    fn compare(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Null, Self::Null) => Some(Ordering::Equal),
+            (Self::Bool(a), Self::Bool(b)) => Some(a.cmp(b)),
+            (Self::Number(a), Self::Number(b)) => compare_numbers(a, b),
+            (Self::Time(a), Self::Time(b)) => Some(a.cmp(b)),
+            (Self::Text(a), Self::Text(b)) => Some(a.cmp(b)),
+            (Self::Composite(a), Self::Composite(b)) => Some(a.cmp(b)),
+            _ => None,
+        }
+    }
+
+    fn total_order(&self, other: &Self) -> Ordering {
+        self.compare(other).unwrap_or_else(|| self.rank().cmp(&other.rank()))
+    }
+}
+
+/// Exact, also for integers beyond 2^53, which floats cannot tell apart.
+fn compare_numbers(a: &Number, b: &Number) -> Option<Ordering> {
+    let (a_float, b_float) = (a.as_f64()?, b.as_f64()?);
+    let whole = |number: &Number, float: f64| number.as_i128().unwrap_or(float as i128);
+    Some(a_float.partial_cmp(&b_float)?.then_with(|| whole(a, a_float).cmp(&whole(b, b_float))))
+}
+
+/// A record's metadata as (path, value) pairs sorted by path. A list adds a pair for each item, and a
+/// nested object a pair for each dotted path.
+#[derive(Clone, Debug, Default)]
+pub struct Facts(Box<[(CompactString, Scalar)]>);
+
+impl Facts {
+    pub fn new(metadata: &Object) -> Self {
+        let mut pairs = Vec::new();
+        for (field, value) in metadata {
+            flatten(field, value, 0, &mut pairs);
+        }
+        pairs.sort_by(|a, b| a.0.cmp(&b.0));
+        Self(pairs.into())
+    }
+
+    fn values<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a Scalar> {
+        let start = self.0.partition_point(|(field, _)| field.as_str() < path);
+        self.0[start..].iter().take_while(move |(field, _)| field == path).map(|(_, value)| value)
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        let text = |scalar: &Scalar| match scalar {
+            Scalar::Text(text) => text.len(),
+            Scalar::Composite(json) => json.len(),
+            _ => 0,
+        };
+        size_of_val(&*self.0) + self.0.iter().map(|(field, value)| field.len() + text(value)).sum::<usize>()
+    }
+}
+
+fn flatten(path: &str, value: &Value, level: usize, pairs: &mut Vec<(CompactString, Scalar)>) {
+    // Each level repeats the path and the JSON below it; these bounds keep that a small multiple of the input.
+    const MAX_LEVELS: usize = 8;
+    const MAX_PATH_BYTES: usize = 256;
+    pairs.push((path.into(), Scalar::new(value)));
+    match value {
+        _ if level == MAX_LEVELS || path.len() > MAX_PATH_BYTES => {}
+        Value::Array(items) => items.iter().for_each(|item| match item {
+            Value::Array(_) => pairs.push((path.into(), Scalar::new(item))),
+            _ => flatten(path, item, level + 1, pairs),
+        }),
+        Value::Object(object) => {
+            for (field, inner) in object {
+                flatten(&format_compact!("{path}.{field}"), inner, level + 1, pairs);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// A parsed `filter`.
+#[derive(Clone, Debug)]
+pub struct Filter(Node);
+
+#[derive(Clone, Debug)]
+enum Node {
+    All(Vec<Node>),
+    Any(Vec<Node>),
+    Not(Box<Node>),
+    /// The values are sorted, for binary search.
+    OneOf(CompactString, Vec<Scalar>),
+    Compare(CompactString, Scalar, fn(Ordering) -> bool),
+}
+
+impl Filter {
+    pub fn parse(filter: &Object, limits: &Limits) -> Result<Self> {
+        Limits::check("filter", object_depth(filter), limits.nesting, "levels")?;
+        let node = conjunction(filter).map_err(|error| error.at("filter"))?;
+        Limits::check("filter", node.size(), MAX_CONDITIONS, "conditions")?;
+        Ok(Self(node))
+    }
+
+    pub fn matches(&self, facts: &Facts) -> bool {
+        self.0.matches(facts)
+    }
+}
+
+impl Node {
+    fn matches(&self, facts: &Facts) -> bool {
+        match self {
+            Self::All(nodes) => nodes.iter().all(|node| node.matches(facts)),
+            Self::Any(nodes) => nodes.iter().any(|node| node.matches(facts)),
+            Self::Not(node) => !node.matches(facts),
+            Self::OneOf(path, wanted) => {
+                facts.values(path).any(|value| wanted.binary_search_by(|one| one.total_order(value)).is_ok())
+            }
+            Self::Compare(path, bound, holds) => {
+                facts.values(path).any(|value| value.compare(bound).is_some_and(holds))
+            }
+        }
+    }
+
+    fn size(&self) -> usize {
+        match self {
+            Self::All(nodes) | Self::Any(nodes) => nodes.iter().map(Self::size).sum::<usize>().max(1),
+            Self::Not(node) => node.size(),
+            Self::OneOf(..) | Self::Compare(..) => 1,
+        }
+    }
+
+    fn negated(self) -> Self {
+        Self::Not(Box::new(self))
+    }
+
+    fn all(object: &Object, parse: impl Fn(&str, &Value) -> Result<Self>) -> Result<Self> {
+        let nodes = object.iter().map(|(name, value)| parse(name, value).map_err(|error| error.at(name)));
+        let mut nodes = nodes.collect::<Result<Vec<_>>>()?;
+        Ok(if nodes.len() == 1 { nodes.remove(0) } else { Self::All(nodes) })
+    }
+}
+
+fn conjunction(filter: &Object) -> Result<Node> {
+    let nested = |value: &Value| {
+        value.as_object().map_or(Err(Error::invalid("expected a filter object")), conjunction)
+    };
+    Node::all(filter, |name, value| match name {
+        "$and" => list(value)?.iter().map(nested).collect::<Result<_>>().map(Node::All),
+        "$or" => list(value)?.iter().map(nested).collect::<Result<_>>().map(Node::Any),
+        "$not" => nested(value).map(Node::negated),
+        _ if name.starts_with('$') => {
+            Err(Error::invalid("unknown operator; here use $and, $or, $not or a field"))
+        }
+        _ => condition(name, value),
+    })
+}
+
+fn condition(path: &str, value: &Value) -> Result<Node> {
+    let one_of = |values: &[Value]| {
+        let mut wanted: Vec<_> = values.iter().map(Scalar::new).collect();
+        wanted.sort_by(Scalar::total_order);
+        Node::OneOf(path.into(), wanted)
+    };
+    let compare = |bound: &Value, holds| match bound {
+        Value::Number(_) | Value::String(_) => Ok(Node::Compare(path.into(), Scalar::new(bound), holds)),
+        _ => Err(Error::invalid("expected a number, a time or a string")),
+    };
+    let Some(operators) = value.as_object().filter(|object| object.keys().any(|name| name.starts_with('$')))
+    else {
+        return Ok(one_of(std::slice::from_ref(value)));
+    };
+    Node::all(operators, |operator, operand| match operator {
+        "$eq" => Ok(one_of(std::slice::from_ref(operand))),
+        "$ne" => Ok(one_of(std::slice::from_ref(operand)).negated()),
+        "$in" => Ok(one_of(list(operand)?)),
+        "$nin" => Ok(one_of(list(operand)?).negated()),
+        "$gt" => compare(operand, Ordering::is_gt),
+        "$gte" => compare(operand, Ordering::is_ge),
+        "$lt" => compare(operand, Ordering::is_lt),
+        "$lte" => compare(operand, Ordering::is_le),
+        "$not" => condition(path, operand).map(Node::negated),
+        _ => Err(Error::invalid("unknown operator; use $eq, $ne, $gt, $gte, $lt, $lte, $in, $nin or $not")),
+    })
+}
+
+fn list(value: &Value) -> Result<&[Value]> {
+    value.as_array().map(Vec::as_slice).ok_or_else(|| Error::invalid("expected a list"))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,60 @@
+//! Reading JSON so that every refusal names its field.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::{Error, Result};
+
+pub type Object = serde_json::Map<String, Value>;
+
+pub fn from_slice<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    // Tracking the path slows parsing, so it is done only to explain a failure.
+    serde_json::from_slice(bytes).map_err(|error| {
+        match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(bytes)) {
+            Err(located) => explain(&located),
+            Ok(_) => Error::invalid(format!("the body is not valid JSON ({error})")),
+        }
+    })
+}
+
+pub fn from_value<T: DeserializeOwned>(value: Value) -> Result<T> {
+    serde_path_to_error::deserialize(value).map_err(|located| explain(&located))
+}
+
+fn explain(located: &serde_path_to_error::Error<serde_json::Error>) -> Error {
+    // serde quotes the offending value, which may be as long as the request.
+    let clip = |text: String, length| text.chars().take(length).collect::<String>();
+    let cause = clip(located.inner().to_string(), 600);
+    let mut error = if cause.starts_with("recursion limit") {
+        Error::too_large("the JSON is nested too deeply")
+    } else if located.inner().is_data() {
+        Error::invalid(cause)
+    } else {
+        Error::invalid(format!("the body is not valid JSON ({cause})"))
+    };
+    if located.path().iter().next().is_some() {
+        error.message = format!("{}: {}", clip(located.path().to_string(), 200), error.message);
+    }
+    error
+}
+
+/// How many objects and lists lie inside each other; a scalar has depth 0.
+pub fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(object) => object_depth(object),
+        _ => 0,
+    }
+}
+
+pub fn object_depth(object: &Object) -> usize {
+    1 + object.values().map(depth).max().unwrap_or(0)
+}
+
+/// For `Option<Option<T>>` fields: tells an omitted field (`None`) from a `null` one (`Some(None)`).
+pub fn nullable<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Option<Option<T>>, D::Error> {
+    Option::deserialize(input).map(Some)
+}

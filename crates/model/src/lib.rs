@@ -1,0 +1,60 @@
+//! The vocabulary that every other crate shares: ids, records, access, requests, limits and errors.
+//! Nothing here does I/O.
+
+mod access;
+pub mod api;
+pub mod directory;
+mod error;
+mod filter;
+mod id;
+pub mod json;
+mod limits;
+mod name;
+mod record;
+mod time;
+
+pub use access::{Access, Audience, Privilege, Share};
+pub use error::{Code, Error, Result};
+pub use filter::{Facts, Filter};
+pub use id::{Digest, HitId, Id, RecordId, RequestId, TenantId};
+pub use limits::Limits;
+pub use name::{Name, Principal, Role};
+pub use record::{Content, Details, Kind, Origin, Record};
+pub use time::{Clock, ManualClock, SystemClock, Time};
+
+/// Describes a type that travels as a JSON string in the OpenAPI document.
+macro_rules! string_schema {
+    ($type:ty, $description:expr $(, $format:expr)?) => {
+        impl utoipa::PartialSchema for $type {
+            fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+                utoipa::openapi::ObjectBuilder::new()
+                    .schema_type(utoipa::openapi::Type::String)
+                    .min_length(Some(1))
+                    .description(Some($description))
+                    $(.format(Some(utoipa::openapi::SchemaFormat::KnownFormat($format))))?
+                    .into()
+            }
+        }
+        impl utoipa::ToSchema for $type {}
+    };
+}
+pub(crate) use string_schema;
+
+/// Serialises a type through `Display` and reads it back through `FromStr`.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(&compact_str::ToCompactString::to_compact_string(self))
+            }
+        }
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                compact_str::CompactString::deserialize(deserializer)?
+                    .parse()
+                    .map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;

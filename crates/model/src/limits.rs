@@ -1,0 +1,65 @@
+//! The limits on input. Each is refused with 413, or 429 for the rate.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub request_bytes: usize,
+    pub memory_text_bytes: usize,
+    /// Applies to `metadata` and to `fields`, each as JSON.
+    pub metadata_bytes: usize,
+    /// Applies to a key and to the other short texts: title, URI, revision, type, session and speaker.
+    pub key_bytes: usize,
+    pub query_bytes: usize,
+    pub batch_items: usize,
+    /// In one scope or one record's access.
+    pub principals: usize,
+    /// In one search or one page of a list.
+    pub hits: usize,
+    /// Of JSON, filters, groups and units.
+    pub nesting: usize,
+    /// For each subject.
+    pub requests_per_second: std::num::NonZeroU32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            request_bytes: 64 * MIB,
+            memory_text_bytes: MIB,
+            metadata_bytes: 256 * KIB,
+            key_bytes: 4 * KIB,
+            query_bytes: 64 * KIB,
+            batch_items: 10_000,
+            principals: 10_000,
+            hits: 1_000,
+            nesting: 64,
+            requests_per_second: std::num::NonZeroU32::MIN.saturating_add(1_999),
+        }
+    }
+}
+
+impl Limits {
+    /// Refuses `size` if it is over `limit`, naming the field.
+    pub fn check(field: &str, size: usize, limit: usize, unit: &str) -> Result<()> {
+        if size <= limit {
+            return Ok(());
+        }
+        Err(Error::too_large(format!("{size} {unit} is over the limit of {limit}")).at(field))
+    }
+
+    /// The number of results to return, given what a request asked for.
+    pub fn page_size(&self, asked: Option<usize>, default: usize) -> Result<usize> {
+        match asked {
+            None => Ok(default.min(self.hits)),
+            Some(0) => Err(Error::invalid("must be at least 1").at("limit")),
+            Some(limit) => Self::check("limit", limit, self.hits, "results").map(|()| limit),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Checks credentials. A [`Verified`] can only come from here, and a scope only from a `Verified`.
+
+mod built_in;
+mod key;
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use bailiwick_model::{Digest, Error, Name, Result, Time};
+use bailiwick_seal::Hasher;
+pub use built_in::BuiltInIssuer;
+pub use key::{KeyRef, PresentedKey};
+use serde::{Deserialize, Serialize};
+
+/// What a credential says of its holder.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claims {
+    /// `None` only for the operator.
+    pub tenant: Option<Name>,
+    pub subject: Name,
+    pub groups: Vec<Name>,
+    pub roles: Vec<Name>,
+    pub fleet: Option<Name>,
+    /// The agent that acts for the subject.
+    pub agent: Option<Name>,
+    /// `None` if the issuer cannot say.
+    pub guest: Option<bool>,
+    pub source: Source,
+    pub issued_at: Time,
+    pub expires_at: Time,
+}
+
+/// Who vouches for a credential.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    BuiltIn,
+    /// A service key of the tenant.
+    Key(KeyRef),
+    /// A delegate got this token for the subject.
+    Exchange(Delegate),
+}
+
+/// The delegate behind an exchanged token, which works only while the delegate itself would.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Delegate {
+    #[serde(rename = "sub")]
+    pub subject: Name,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<KeyRef>,
+}
+
+impl Claims {
+    /// A member with no groups, roles or fleet.
+    pub fn member(tenant: Name, subject: Name, issued_at: Time, expires_at: Time) -> Self {
+        Self { tenant: Some(tenant), subject, ..Self::operator(issued_at, expires_at) }
+    }
+
+    pub fn operator(issued_at: Time, expires_at: Time) -> Self {
+        Self {
+            tenant: None,
+            subject: Name::literal("operator"),
+            groups: Vec::new(),
+            roles: Vec::new(),
+            fleet: None,
+            agent: None,
+            guest: Some(false),
+            source: Source::BuiltIn,
+            issued_at,
+            expires_at,
+        }
+    }
+
+    /// The service key that the credential depends on.
+    pub fn key(&self) -> Option<&KeyRef> {
+        match &self.source {
+            Source::Key(key) => Some(key),
+            Source::Exchange(delegate) => delegate.key.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+/// Claims whose credential has been checked.
+#[derive(Clone, Debug)]
+pub struct Verified {
+    claims: Arc<Claims>,
+    fingerprint: Digest,
+}
+
+impl Verified {
+    fn new(claims: Claims, credential: &str) -> Self {
+        Self { claims: Arc::new(claims), fingerprint: fingerprint(credential) }
+    }
+
+    /// Identifies the credential in caches.
+    pub fn fingerprint(&self) -> Digest {
+        self.fingerprint
+    }
+
+    /// Verified claims are cached, so their end is checked on every use.
+    pub fn check_time(&self, now: Time) -> Result<()> {
+        if now < self.expires_at {
+            return Ok(());
+        }
+        Err(Error::unauthenticated("the token has expired; get a new one"))
+    }
+}
+
+impl Deref for Verified {
+    type Target = Claims;
+
+    fn deref(&self) -> &Claims {
+        &self.claims
+    }
+}
+
+pub fn fingerprint(credential: &str) -> Digest {
+    Hasher::default().add(credential).finish()
+}
+
+/// Says no more than this, so that a refusal does not help to forge a credential.
+pub fn not_valid() -> Error {
+    Error::unauthenticated("the token is not valid for this server")
+}
