@@ -1,0 +1,198 @@
+//! A tenant's directory in memory, with the reverse lookups that deriving a scope needs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bailiwick_model::directory::{
+    Alias, Dataset, Entry, EntryKind, Group, Member, Section, Settings, Subject,
+};
+use bailiwick_model::{Name, Principal, Time};
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
+
+use crate::Values;
+
+/// Entries to put, and (as `None`) to delete.
+pub type Changes = BTreeMap<(Section, Name), Option<Entry>>;
+
+/// Says that a principal is listed in a group, fleet, label or security role.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Listing {
+    pub section: Section,
+    pub name: Name,
+    pub until: Time,
+}
+
+/// Some units, and the users and teams in them.
+#[derive(Clone, Debug)]
+pub(crate) struct Territory {
+    pub units: Values,
+    pub residents: Values,
+}
+
+#[derive(Default)]
+pub struct Directory {
+    version: u64,
+    entries: BTreeMap<Section, BTreeMap<Name, Entry>>,
+    listings: HashMap<Principal, Vec<Listing>>,
+    /// From a person's main id to its other ids.
+    aliases: HashMap<Name, BTreeSet<Name>>,
+    /// From a unit to the entries that refer to it.
+    by_unit: HashMap<Name, BTreeSet<(Section, Name)>>,
+    /// Shared with every scope, so that a scope decides without the directory.
+    datasets: Arc<BTreeMap<Name, Dataset>>,
+    territories: Mutex<HashMap<(Name, bool), Territory>>,
+}
+
+impl Directory {
+    /// The policy version, which every change raises.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub fn entry(&self, section: Section, name: &str) -> Option<&Entry> {
+        self.entries.get(&section)?.get(name)
+    }
+
+    pub fn get<T: EntryKind>(&self, name: &str) -> Option<&T> {
+        self.entry(T::SECTION, name).and_then(T::of)
+    }
+
+    /// The entries of one kind, in order of name.
+    pub fn list<'a, T: EntryKind + 'a>(&'a self) -> impl Iterator<Item = (&'a Name, &'a T)> {
+        self.entries
+            .get(&T::SECTION)
+            .into_iter()
+            .flatten()
+            .filter_map(|(name, entry)| Some((name, T::of(entry)?)))
+    }
+
+    pub fn settings(&self) -> Settings {
+        self.get::<Settings>(&Name::DEFAULT).cloned().unwrap_or_default()
+    }
+
+    /// Every id of the person who has this one, the main id first.
+    pub fn selves(&self, subject: &Name) -> Vec<Name> {
+        let main = self.get::<Alias>(subject).map_or(subject, |alias| &alias.same_as);
+        std::iter::once(main).chain(self.aliases_of(main)).cloned().collect()
+    }
+
+    /// The unit of a user or a team.
+    pub fn unit_of(&self, principal: &Principal) -> Option<&Name> {
+        match principal.as_user() {
+            Some(user) => self.selves(&user).iter().find_map(|id| self.get::<Subject>(id)?.unit.as_ref()),
+            None => self.get::<Group>(&principal.as_group()?)?.unit.as_ref(),
+        }
+    }
+
+    /// Every principal that some entry lists as a member, holder or cleared.
+    pub fn listed_principals(&self) -> impl Iterator<Item = &Principal> {
+        self.listings.keys()
+    }
+
+    pub fn apply(
+        &mut self,
+        version: u64,
+        changes: impl IntoIterator<Item = ((Section, Name), Option<Entry>)>,
+    ) {
+        self.version = version;
+        for ((section, name), new) in changes {
+            let old = self.entries.entry(section).or_default().remove(&name);
+            self.relist(section, &name, old.as_ref(), new.as_ref());
+            self.relocate(section, &name, old.as_ref(), new.as_ref());
+            if let Some(Entry::Alias(alias)) = &old {
+                self.aliases.entry(alias.same_as.clone()).or_default().remove(&name);
+            }
+            match &new {
+                Some(Entry::Alias(alias)) => {
+                    _ = self.aliases.entry(alias.same_as.clone()).or_default().insert(name.clone())
+                }
+                Some(Entry::Dataset(dataset)) => {
+                    _ = Arc::make_mut(&mut self.datasets).insert(name.clone(), dataset.clone())
+                }
+                None if section == Section::Dataset => _ = Arc::make_mut(&mut self.datasets).remove(&name),
+                _ => {}
+            }
+            if let Some(new) = new {
+                self.entries.entry(section).or_default().insert(name, new);
+            }
+        }
+    }
+
+    fn relist(&mut self, section: Section, name: &Name, old: Option<&Entry>, new: Option<&Entry>) {
+        fn members(entry: Option<&Entry>) -> HashSet<&Member> {
+            entry.iter().flat_map(|entry| entry.members()).collect()
+        }
+        let (old, new) = (members(old), members(new));
+        let listing = |member: &Member| Listing { section, name: name.clone(), until: member.until() };
+        for member in old.difference(&new) {
+            if let Some(listings) = self.listings.get_mut(member.principal()) {
+                if let Some(at) = listings.iter().position(|one| *one == listing(member)) {
+                    listings.swap_remove(at);
+                }
+                if listings.is_empty() {
+                    self.listings.remove(member.principal());
+                }
+            }
+        }
+        for member in new.difference(&old) {
+            let listings = self.listings.entry(member.principal().clone());
+            listings.or_insert_with(|| Vec::with_capacity(1)).push(listing(member));
+        }
+    }
+
+    fn relocate(&mut self, section: Section, name: &Name, old: Option<&Entry>, new: Option<&Entry>) {
+        let (old, new) = (old.and_then(Entry::unit), new.and_then(Entry::unit));
+        if old != new || section == Section::Alias {
+            self.territories.get_mut().clear();
+        }
+        if let Some(unit) = old {
+            self.by_unit.entry(unit.clone()).or_default().remove(&(section, name.clone()));
+        }
+        if let Some(unit) = new {
+            self.by_unit.entry(unit.clone()).or_default().insert((section, name.clone()));
+        }
+    }
+
+    pub(crate) fn listings(&self, principal: &Principal) -> &[Listing] {
+        self.listings.get(principal).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn aliases_of(&self, main: &Name) -> impl Iterator<Item = &Name> + use<'_> {
+        self.aliases.get(main).into_iter().flatten()
+    }
+
+    pub(crate) fn in_unit(&self, unit: &Name) -> impl Iterator<Item = &(Section, Name)> + use<'_> {
+        self.by_unit.get(unit).into_iter().flatten()
+    }
+
+    pub(crate) fn datasets(&self) -> &Arc<BTreeMap<Name, Dataset>> {
+        &self.datasets
+    }
+
+    /// A unit, with those below it if `deep`. Cached, since one can hold most of a company.
+    pub(crate) fn territory(&self, unit: &Name, deep: bool) -> Territory {
+        let mut cache = self.territories.lock();
+        cache.entry((unit.clone(), deep)).or_insert_with(|| self.survey(unit, deep)).clone()
+    }
+
+    fn survey(&self, top: &Name, deep: bool) -> Territory {
+        let (mut units, mut pending, mut residents) = (BTreeSet::from([top]), vec![top], Vec::new());
+        while let Some(unit) = pending.pop() {
+            for (section, name) in self.in_unit(unit) {
+                match section {
+                    Section::Unit if deep && units.insert(name) => pending.push(name),
+                    Section::Group => residents.push(Principal::group(name)),
+                    Section::Subject if self.unit_of(&Principal::user(name)) == Some(unit) => {
+                        residents.extend(self.selves(name).iter().map(Principal::user));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Territory {
+            units: Values::new(units.into_iter().map(|unit| &**unit)),
+            residents: Values::new(residents.iter().map(|resident| &**resident)),
+        }
+    }
+}

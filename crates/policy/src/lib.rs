@@ -1,0 +1,19 @@
+//! The rule. Every decision is a function of a scope, a record's audience and the time; nothing here does I/O.
+//!
+//! Read it in this order: [`condition`] (the two tests that clauses are made of), [`directory`], [`scope`]
+//! (who the caller is), [`rule`] (the clauses), then `read`, `write` and `fields`, which apply them.
+
+pub mod condition;
+pub mod directory;
+mod draft;
+mod fields;
+mod read;
+pub mod rule;
+pub mod scope;
+mod write;
+
+pub use condition::{Attribute, Condition, Values};
+pub use directory::{Changes, Directory};
+pub use read::{Managed, Readable};
+pub use rule::{Clause, Decision, Rule};
+pub use scope::{Scope, Standing};

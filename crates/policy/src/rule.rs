@@ -1,0 +1,237 @@
+//! The rule, written once, as named clauses. A record passes if every wall holds and at least one grant does.
+
+use bailiwick_model::{Audience, Digest, Name, Privilege, Role, TenantId, Time};
+use bailiwick_seal::Hasher;
+use serde::{Deserialize, Serialize};
+
+use crate::Attribute::{self, Dataset, Deny, Fleet, Label, Managed, Owner, Reader, Shared, Unit};
+use crate::Condition::{self, AllIn, AnyIn};
+use crate::scope::Reach;
+use crate::{Standing, Values};
+
+/// The part of the rule that decided. The names are recorded in the audit trail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Clause {
+    // Walls.
+    Tenant,
+    Fleet,
+    Live,
+    Labels,
+    Deny,
+    RoleSecured,
+    AgentCaps,
+    KeyCaps,
+    RestrictedSearch,
+    Writers,
+    // Grants.
+    Owner,
+    Reader,
+    Share,
+    SecurityRole,
+    Curator,
+    Operator,
+    /// No wall stood in the way, but nothing granted access either.
+    NoGrant,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Allow(Clause),
+    Refuse(Clause),
+}
+
+impl Decision {
+    pub fn allows(self) -> bool {
+        matches!(self, Self::Allow(_))
+    }
+}
+
+/// One caller's rule for one action.
+#[derive(Debug)]
+pub struct Rule {
+    pub walls: Vec<(Clause, Condition)>,
+    pub grants: Vec<(Clause, Condition)>,
+    digest: Digest,
+}
+
+impl Rule {
+    /// One for each privilege, then the global corpus, other tenants and curating.
+    pub(crate) const KINDS: usize = Privilege::ALL.len() + 3;
+
+    fn new(walls: Vec<(Clause, Condition)>, grants: Vec<(Clause, Condition)>) -> Self {
+        let mut hasher = Hasher::default();
+        hasher.add(walls.len().to_le_bytes());
+        walls.iter().chain(&grants).for_each(|(_, condition)| condition.hash_into(&mut hasher));
+        Self { walls, grants, digest: hasher.finish() }
+    }
+
+    /// Rules with one digest pass the same records.
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    pub fn decide(&self, audience: &Audience, now: Time) -> Decision {
+        if let Some((wall, _)) = self.walls.iter().find(|(_, wall)| !wall.holds(audience, now)) {
+            return Decision::Refuse(*wall);
+        }
+        let grant = self.grants.iter().find(|(_, grant)| grant.holds(audience, now));
+        grant.map_or(Decision::Refuse(Clause::NoGrant), |(clause, _)| Decision::Allow(*clause))
+    }
+}
+
+fn names<'a>(names: impl IntoIterator<Item = &'a Name>) -> Values {
+    Values::new(names.into_iter().map(|name| &**name))
+}
+
+impl Standing {
+    /// The rule for reading the records that are kept in `tenant`.
+    pub fn read_rule(&self, tenant: TenantId) -> &Rule {
+        let others = &self.rules[Privilege::ALL.len()..];
+        match tenant {
+            _ if tenant == self.tenant => self.rule(Privilege::Read),
+            // A tenant's security roles and dataset rules say nothing of the operator's records.
+            TenantId::GLOBAL => {
+                others[0].get_or_init(|| Rule::new(self.read_walls(), self.direct_read_grants()))
+            }
+            _ => others[1].get_or_init(|| Rule::new(vec![(Clause::Tenant, Condition::NEVER)], Vec::new())),
+        }
+    }
+
+    /// The rule for one privilege on the records of the caller's own tenant.
+    pub fn rule(&self, privilege: Privilege) -> &Rule {
+        self.rules[privilege as usize].get_or_init(|| match privilege {
+            Privilege::Read => self.reading(),
+            _ => self.changing(privilege),
+        })
+    }
+
+    /// The managed records that a curator may list, without their content.
+    pub fn curate_rule(&self) -> &Rule {
+        self.rules[Rule::KINDS - 1].get_or_init(|| {
+            let mut walls = vec![(Clause::Fleet, self.same_fleet())];
+            walls.extend(self.cap_walls());
+            Rule::new(walls, vec![(Clause::Curator, self.curates())])
+        })
+    }
+
+    fn reading(&self) -> Rule {
+        if self.is_operator() {
+            return Rule::new(Vec::new(), vec![(Clause::Operator, Condition::ALWAYS)]);
+        }
+        let (mut walls, mut grants) = (self.read_walls(), self.direct_read_grants());
+        walls.push((Clause::RoleSecured, self.has_privilege_if_needed(Privilege::Read)));
+        grants.push((Clause::SecurityRole, self.reached(Privilege::Read)));
+        Rule::new(walls, grants)
+    }
+
+    fn read_walls(&self) -> Vec<(Clause, Condition)> {
+        let mut walls = vec![
+            (Clause::Fleet, AllIn(Fleet, names(&self.fleet))),
+            (Clause::Labels, AllIn(Label, self.cleared.clone())),
+            (Clause::Deny, AnyIn(Deny, self.bound.clone()).negated()),
+        ];
+        walls.extend(self.cap_walls());
+        if let Some(allowed) = &self.restricted_to {
+            let own = AnyIn(Owner, Values::new(self.selves.iter().map(|id| &**id)));
+            walls.push((Clause::RestrictedSearch, AnyIn(Dataset, allowed.clone()).or(own)));
+        }
+        walls
+    }
+
+    fn direct_read_grants(&self) -> Vec<(Clause, Condition)> {
+        vec![
+            (Clause::Owner, self.named_in(Owner)),
+            (Clause::Reader, self.named_in(Reader)),
+            (Clause::Share, self.named_in(Shared(Privilege::Read))),
+        ]
+    }
+
+    fn changing(&self, privilege: Privilege) -> Rule {
+        let mut own = self.named_in(Owner).and(Condition::absent(Managed));
+        // A change from inside a fleet to a record outside it would carry the fleet's knowledge past its wall.
+        let fleet = match privilege {
+            Privilege::Append | Privilege::AppendTo => AllIn(Fleet, names(&self.fleet)),
+            Privilege::Delete => self.same_fleet().or(Condition::absent(Fleet).and(own.clone())),
+            _ => self.same_fleet(),
+        };
+        let closed = self.datasets.iter().filter(|(_, dataset)| {
+            dataset
+                .writers
+                .as_ref()
+                .is_some_and(|writers| !writers.iter().any(|one| self.principals.contains(one)))
+        });
+        let mut walls = vec![
+            (Clause::Fleet, fleet),
+            (Clause::Writers, AnyIn(Dataset, names(closed.map(|(name, _)| name))).negated()),
+            (Clause::RoleSecured, self.has_privilege_if_needed(privilege).or(self.curates())),
+        ];
+        walls.extend(self.cap_walls());
+        walls.extend(
+            self.caps
+                .iter()
+                .filter(|(_, caps)| caps.read_only)
+                .map(|(clause, _)| (*clause, Condition::NEVER)),
+        );
+        if privilege == Privilege::Assign {
+            // Nobody hands a record to someone else merely by owning it.
+            own = own.and(AnyIn(Dataset, names(self.reaches(privilege).map(|(dataset, _)| dataset))));
+        }
+        let grants = vec![
+            (Clause::Curator, self.curates()),
+            (Clause::Owner, own),
+            (Clause::Share, self.named_in(Shared(privilege))),
+            (Clause::SecurityRole, self.reached(privilege)),
+        ];
+        Rule::new(walls, grants)
+    }
+
+    fn cap_walls(&self) -> impl Iterator<Item = (Clause, Condition)> {
+        self.caps.iter().flat_map(|(clause, caps)| {
+            let limits = [(Dataset, &caps.datasets), (Label, &caps.labels)];
+            limits.into_iter().filter_map(|(attribute, allowed)| {
+                Some((*clause, AllIn(attribute, names(allowed.as_ref()?))))
+            })
+        })
+    }
+
+    fn named_in(&self, attribute: Attribute) -> Condition {
+        AnyIn(attribute, self.principals.clone())
+    }
+
+    fn same_fleet(&self) -> Condition {
+        self.fleet.as_ref().map_or(Condition::absent(Fleet), |fleet| AnyIn(Fleet, names([fleet])))
+    }
+
+    fn curates(&self) -> Condition {
+        if self.holds(Role::Curator) { Condition::absent(Managed).negated() } else { Condition::NEVER }
+    }
+
+    fn reaches(&self, privilege: Privilege) -> impl Iterator<Item = (&Name, &Reach)> {
+        self.reach
+            .iter()
+            .filter(move |((held, _), _)| *held == privilege)
+            .map(|((_, dataset), reach)| (dataset, reach))
+    }
+
+    /// A role-secured dataset needs the privilege at some depth, even from owners and sharees.
+    fn has_privilege_if_needed(&self, privilege: Privilege) -> Condition {
+        let lacking = self.datasets.iter().filter(|(name, dataset)| {
+            dataset.role_secured && !self.reach.contains_key(&(privilege, (*name).clone()))
+        });
+        AnyIn(Dataset, names(lacking.map(|(name, _)| name))).negated()
+    }
+
+    /// The records that a security role reaches. One with no unit of its own is in its owner's.
+    pub(crate) fn reached(&self, privilege: Privilege) -> Condition {
+        let per_dataset = self.reaches(privilege).map(|(dataset, reach)| {
+            let territories = reach.territories.iter().map(|territory| {
+                AnyIn(Unit, territory.units.clone())
+                    .or(Condition::absent(Unit).and(AnyIn(Owner, territory.residents.clone())))
+            });
+            let depth = if reach.global { Condition::ALWAYS } else { Condition::Any(territories.collect()) };
+            AnyIn(Dataset, names([dataset])).and(depth)
+        });
+        Condition::Any(per_dataset.collect())
+    }
+}

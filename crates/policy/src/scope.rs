@@ -1,0 +1,368 @@
+//! Who the caller is: verified claims joined with the directory.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
+
+use bailiwick_model::directory::{
+    Caps, Dataset, Depth, FormerSubject, Section, SecurityRole, ServiceKey, Subject,
+};
+use bailiwick_model::{Error, Limits, Name, Principal, Privilege, Result, Role, TenantId, Time};
+use bailiwick_token::{Claims, Source, Verified};
+use foldhash::HashSet;
+
+use crate::directory::{Listing, Territory};
+use crate::{Clause, Directory, Rule, Values};
+
+/// The caller of one request. It exists only for verified claims, and only it can admit a record to be read.
+pub struct Scope {
+    credential: Verified,
+    standing: Standing,
+}
+
+impl Scope {
+    /// `directory` is that of `tenant`, which the claims name; for the operator, the global corpus.
+    pub fn derive(
+        credential: &Verified,
+        tenant: TenantId,
+        directory: &Directory,
+        limits: &Limits,
+        now: Time,
+    ) -> Result<Self> {
+        if credential.tenant.is_none() != (tenant == TenantId::GLOBAL) {
+            return Err(bailiwick_token::not_valid());
+        }
+        if credential.source == Source::BuiltIn && !directory.settings().built_in_issuer {
+            return Err(Error::unauthenticated(
+                "this tenant has turned the built-in issuer off; sign in with its own",
+            ));
+        }
+        Ok(Self {
+            credential: credential.clone(),
+            standing: Standing::of(credential, tenant, directory, limits, now)?,
+        })
+    }
+
+    pub fn claims(&self) -> &Claims {
+        &self.credential
+    }
+
+    pub fn require(&self, role: Role) -> Result<()> {
+        if self.holds(role) {
+            return Ok(());
+        }
+        Err(Error::forbidden(format!(
+            "this needs the {} role in a tenant, not used through an agent",
+            role.name()
+        )))
+    }
+}
+
+impl Deref for Scope {
+    type Target = Standing;
+
+    fn deref(&self) -> &Standing {
+        &self.standing
+    }
+}
+
+/// How far one privilege reaches in one dataset, beyond the basic depth that every holder has.
+#[derive(Default)]
+pub(crate) struct Reach {
+    pub global: bool,
+    pub territories: Vec<Territory>,
+}
+
+/// Where some claims stand in a tenant. It decides but admits nothing, so admins may ask for anyone's.
+pub struct Standing {
+    pub(crate) tenant: TenantId,
+    /// The person's ids as principals, the main one first; for the operator, `role:operator`.
+    pub(crate) selves: Vec<Principal>,
+    pub(crate) fleet: Option<Name>,
+    pub(crate) unit: Option<Name>,
+    pub(crate) principals: Values,
+    /// The principals whose denies apply: `principals`, and those that doubt or history adds.
+    pub(crate) bound: Values,
+    pub(crate) cleared: Values,
+    pub(crate) reach: BTreeMap<(Privilege, Name), Reach>,
+    pub(crate) caps: Vec<(Clause, Caps)>,
+    pub(crate) restricted_to: Option<Values>,
+    pub(crate) datasets: Arc<BTreeMap<Name, Dataset>>,
+    pub(crate) rules: [OnceLock<Rule>; Rule::KINDS],
+    roles: Vec<Role>,
+    policy_version: u64,
+    valid_until: Time,
+}
+
+impl Standing {
+    /// Fails as a request with these claims would.
+    pub fn of(
+        claims: &Claims,
+        tenant: TenantId,
+        directory: &Directory,
+        limits: &Limits,
+        now: Time,
+    ) -> Result<Self> {
+        let mut walk = Walk { directory, limits, now, valid_until: Time::NEVER };
+        let settings = directory.settings();
+        let ids = directory.selves(&claims.subject);
+        let delegate =
+            if let Source::Exchange(delegate) = &claims.source { Some(&delegate.subject) } else { None };
+        let helpers: Vec<Name> =
+            claims.agent.iter().chain(delegate).flat_map(|id| directory.selves(id)).collect();
+        if ids.iter().chain(&helpers).any(|id| !is_active(directory, id)) {
+            return Err(Error::unauthenticated(
+                "this subject, or the agent or delegate acting for it, is deactivated",
+            ));
+        }
+        let mut caps: Vec<_> = ids
+            .iter()
+            .chain(&helpers)
+            .filter_map(|id| Some((Clause::AgentCaps, directory.get::<Caps>(id)?.clone())))
+            .collect();
+        caps.extend(walk.key_caps(claims)?.map(|caps| (Clause::KeyCaps, caps)));
+
+        let operator = tenant == TenantId::GLOBAL;
+        let selves: Vec<_> = if operator {
+            vec![Principal::role(&Name::literal("operator"))]
+        } else {
+            ids.iter().map(Principal::user).collect()
+        };
+        let guest = is_guest(directory, &ids, claims.guest);
+        let mut seeds = selves.clone();
+        seeds.extend(claims.roles.iter().map(Principal::role));
+        seeds
+            .extend(claims.groups.iter().filter(|_| !settings.authoritative_directory).map(Principal::group));
+        seeds.extend((guest == Some(false)).then_some(Principal::EVERYONE));
+        let (held, listings) = walk.expand(seeds, false)?;
+        let principals = Values::new(held.iter().map(|principal| &**principal));
+
+        // A deny also binds whoever might be a member, was in a deleted group, or acts through a denied agent.
+        let mut doubtful: Vec<_> =
+            claims.agent.iter().flat_map(|id| directory.selves(id)).map(|id| Principal::user(&id)).collect();
+        doubtful.extend(guest.is_none().then_some(Principal::EVERYONE));
+        let bound = if doubtful.is_empty()
+            && !listings.iter().any(|(_, listing)| listing.section == Section::FormerGroup)
+        {
+            principals.clone()
+        } else {
+            Values::new(
+                walk.expand(held.iter().cloned().chain(doubtful).collect(), true)?.0.iter().map(|p| &**p),
+            )
+        };
+
+        if let Some(fleet) = &claims.fleet {
+            let delegates = delegate
+                .map(|id| walk.expand(directory.selves(id).iter().map(Principal::user).collect(), false));
+            let delegates = delegates.transpose()?.map(|(_, listings)| listings);
+            if !listed(delegates.as_ref().unwrap_or(&listings), Section::Fleet).any(|name| name == &**fleet) {
+                return Err(Error::forbidden(format!(
+                    "the token names the fleet {fleet:?}, but its subject is not a member"
+                )));
+            }
+        }
+
+        let unit = selves.first().and_then(|user| directory.unit_of(user)).cloned();
+        let restricted = settings
+            .restricted_search
+            .filter(|restricted| walk.holds_until(restricted.until.unwrap_or(Time::NEVER)));
+        // An agent could otherwise use its person's roles to lift its own caps.
+        let usable = |role: &Role| {
+            claims.roles.contains(&role.name())
+                && (claims.agent.is_none() || matches!(role, Role::Curator | Role::Aligner))
+        };
+        Ok(Self {
+            tenant,
+            selves,
+            fleet: claims.fleet.clone(),
+            reach: reach(directory, &listings, &held, unit.as_ref()),
+            unit,
+            principals,
+            bound,
+            cleared: Values::new(listed(&listings, Section::Label)),
+            caps,
+            restricted_to: restricted
+                .map(|restricted| Values::new(restricted.datasets.iter().map(|name| &**name))),
+            datasets: directory.datasets().clone(),
+            rules: Default::default(),
+            roles: if operator {
+                vec![Role::Curator]
+            } else {
+                Role::ALL.into_iter().filter(usable).collect()
+            },
+            policy_version: directory.version(),
+            valid_until: walk.valid_until,
+        })
+    }
+
+    pub fn tenant(&self) -> TenantId {
+        self.tenant
+    }
+
+    pub fn is_operator(&self) -> bool {
+        self.tenant == TenantId::GLOBAL
+    }
+
+    /// The name under which the caller writes.
+    pub fn user(&self) -> &Principal {
+        &self.selves[0]
+    }
+
+    /// Every id of the caller, the main one first.
+    pub fn selves(&self) -> &[Principal] {
+        &self.selves
+    }
+
+    pub fn fleet(&self) -> Option<&Name> {
+        self.fleet.as_ref()
+    }
+
+    pub fn unit(&self) -> Option<&Name> {
+        self.unit.as_ref()
+    }
+
+    pub fn principals(&self) -> &Values {
+        &self.principals
+    }
+
+    pub fn cleared(&self) -> &Values {
+        &self.cleared
+    }
+
+    pub fn is_guest(&self) -> bool {
+        !self.principals.contains(&Principal::EVERYONE)
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.caps.iter().any(|(_, caps)| caps.read_only)
+    }
+
+    /// The roles whose powers the caller has.
+    pub fn roles(&self) -> &[Role] {
+        &self.roles
+    }
+
+    pub fn holds(&self, role: Role) -> bool {
+        self.roles.contains(&role)
+    }
+
+    pub fn policy_version(&self) -> u64 {
+        self.policy_version
+    }
+
+    /// Whether deriving it again would give the same.
+    pub fn is_current(&self, directory: &Directory, now: Time) -> bool {
+        self.policy_version == directory.version() && now < self.valid_until
+    }
+}
+
+fn is_active(directory: &Directory, id: &Name) -> bool {
+    directory.get::<Subject>(id).is_none_or(|subject| subject.active)
+        && directory.get::<FormerSubject>(id).is_none_or(|former| former.active)
+}
+
+/// A guest if anyone says so; a member if nobody does and someone says that; else unknown.
+fn is_guest(directory: &Directory, ids: &[Name], claimed: Option<bool>) -> Option<bool> {
+    let recorded = ids.iter().filter_map(|id| match directory.get::<Subject>(id) {
+        Some(subject) => subject.guest,
+        None => directory.get::<FormerSubject>(id).map(|former| former.guest),
+    });
+    recorded.chain(claimed).max()
+}
+
+/// Each listing that was reached, with the index of the principal that it lists.
+type Listings<'a> = Vec<(usize, &'a Listing)>;
+
+fn listed<'a>(listings: &'a Listings<'a>, section: Section) -> impl Iterator<Item = &'a str> {
+    listings.iter().filter(move |(_, listing)| listing.section == section).map(|(_, listing)| &*listing.name)
+}
+
+fn reach(
+    directory: &Directory,
+    listings: &Listings,
+    held: &[Principal],
+    own_unit: Option<&Name>,
+) -> BTreeMap<(Privilege, Name), Reach> {
+    let roles = listings.iter().filter(|(_, listing)| listing.section == Section::SecurityRole);
+    // Sorted, so that equal rights give equal rules and share their cached results.
+    let mut grants: Vec<_> = roles
+        .filter_map(|(holder, listing)| Some((directory.get::<SecurityRole>(&listing.name)?, &held[*holder])))
+        .flat_map(|(role, holder)| {
+            let unit = role.unit.as_ref().or_else(|| directory.unit_of(holder)).or(own_unit);
+            role.privileges.iter().map(move |grant| (grant.action, &grant.dataset, grant.depth, unit))
+        })
+        .collect();
+    grants.sort_unstable();
+    grants.dedup();
+    let mut reach = BTreeMap::<_, Reach>::new();
+    for (action, dataset, depth, unit) in grants {
+        let reach = reach.entry((action, dataset.clone())).or_default();
+        match (depth, unit) {
+            (Depth::Global, _) => reach.global = true,
+            (Depth::Local | Depth::Deep, Some(unit)) => {
+                reach.territories.push(directory.territory(unit, depth == Depth::Deep))
+            }
+            _ => {}
+        }
+    }
+    reach
+}
+
+/// Reads the directory at one time, noting when what it read stops being true.
+struct Walk<'a> {
+    directory: &'a Directory,
+    limits: &'a Limits,
+    now: Time,
+    valid_until: Time,
+}
+
+impl<'a> Walk<'a> {
+    fn holds_until(&mut self, until: Time) -> bool {
+        let holds = self.now < until;
+        if holds {
+            self.valid_until = self.valid_until.min(until);
+        }
+        holds
+    }
+
+    fn key_caps(&mut self, claims: &Claims) -> Result<Option<Caps>> {
+        let Some(named) = claims.key() else { return Ok(None) };
+        match self.directory.get::<ServiceKey>(&named.name) {
+            Some(key) if key.accepts_until(named.secret).is_some_and(|until| self.holds_until(until)) => {
+                Ok(Some(key.terms.caps.clone()))
+            }
+            _ => Err(bailiwick_token::not_valid()),
+        }
+    }
+
+    /// The seeds and every group that holds one of them, at any depth. Each is visited once, so cycles end.
+    fn expand(
+        &mut self,
+        mut principals: Vec<Principal>,
+        through_former: bool,
+    ) -> Result<(Vec<Principal>, Listings<'a>)> {
+        let mut seen = HashSet::default();
+        principals.retain(|principal| seen.insert(principal.clone()));
+        let (mut listings, mut next) = (Vec::new(), 0);
+        while let Some(principal) = principals.get(next) {
+            Limits::check("scope", principals.len(), self.limits.principals, "principals")?;
+            for listing in self.directory.listings(principal) {
+                if !self.holds_until(listing.until) {
+                    continue;
+                }
+                if listing.section == Section::Group
+                    || (through_former && listing.section == Section::FormerGroup)
+                {
+                    let group = Principal::group(&listing.name);
+                    if seen.insert(group.clone()) {
+                        principals.push(group);
+                    }
+                } else {
+                    listings.push((next, listing));
+                }
+            }
+            next += 1;
+        }
+        Ok((principals, listings))
+    }
+}
