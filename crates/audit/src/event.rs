@@ -1,0 +1,159 @@
+//! One decision. An event holds ids and keyed hashes: never content, a query, or a person's name.
+
+use bailiwick_model::directory::Section;
+use bailiwick_model::{Code, Digest, HitId, Id, Name, Principal, RequestId, Time};
+use bailiwick_policy::Clause;
+use serde::{Deserialize, Serialize};
+
+/// A random stand-in for a subject. Destroying the mapping leaves the chain valid and the person unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Pseudonym(pub Id);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Identify,
+    Search,
+    Read,
+    List,
+    Write,
+    ChangeAccess,
+    Delete,
+    ReadPolicy,
+    ChangePolicy,
+    ExchangeToken,
+    CreateTenant,
+    ListTenants,
+    DeleteTenant,
+    Reindex,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Allowed,
+    /// The identity, role or right was lacking, or the record was missing or hidden.
+    Denied,
+    Failed,
+}
+
+impl Outcome {
+    pub fn of(error: Option<Code>) -> Self {
+        match error {
+            None => Self::Allowed,
+            Some(Code::Unauthenticated | Code::Forbidden | Code::NotFound) => Self::Denied,
+            Some(_) => Self::Failed,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub at: Time,
+    pub request_id: RequestId,
+    pub action: Action,
+    pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Code>,
+    pub subject: Pseudonym,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Pseudonym>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delegate: Option<Pseudonym>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fleet: Option<Name>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub roles: Vec<Name>,
+    /// Equal for callers with equal rights. Absent if no scope could be derived.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Digest>,
+    pub policy_version: u64,
+    /// The kind of store that answered.
+    pub store: Name,
+    /// Whether the caller's visible rows came from a cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cached: Option<bool>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub records: Vec<Touch>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub entries: Vec<EntryChange>,
+    /// The subject that the action was about, if it is not the caller.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub concerning: Option<Pseudonym>,
+    /// The tenant that the operator acted on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<Name>,
+}
+
+impl Event {
+    /// An allowed action that touched nothing.
+    pub fn new(at: Time, request_id: RequestId, action: Action, subject: Pseudonym, store: Name) -> Self {
+        Self {
+            at,
+            request_id,
+            action,
+            outcome: Outcome::Allowed,
+            error: None,
+            subject,
+            agent: None,
+            delegate: None,
+            fleet: None,
+            roles: Vec::new(),
+            scope: None,
+            policy_version: 0,
+            store,
+            cached: None,
+            records: Vec::new(),
+            entries: Vec::new(),
+            concerning: None,
+            tenant: None,
+        }
+    }
+}
+
+/// A record or chunk that was returned, changed or asked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Touch {
+    pub id: HitId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// Of the text, keyed with the record's own salt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<Digest>,
+    /// The clause that admitted it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clause: Option<Clause>,
+    /// Those whom a change of access added.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub granted: Vec<Grantee>,
+}
+
+impl Touch {
+    /// An id that was asked for, with nothing known of it.
+    pub fn asked(id: impl Into<HitId>) -> Self {
+        Self { id: id.into(), version: None, revision: None, hash: None, clause: None, granted: Vec::new() }
+    }
+}
+
+/// A principal, or the name of a directory entry, with people replaced by their pseudonyms.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grantee {
+    Subject(Pseudonym),
+    Principal(Principal),
+    Name(Name),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EntryChange {
+    pub section: Section,
+    pub entry: Grantee,
+    pub deleted: bool,
+    /// New members, holders or cleared.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub added: Vec<Grantee>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<Grantee>,
+}

@@ -1,0 +1,179 @@
+//! The one durable job runner. A job is a named piece of work that stays in the store until it has succeeded.
+//! It is run under a lease, so another process takes it over if this one dies, and it is retried with back-off.
+//! Work must therefore be safe to repeat.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bailiwick_model::{Clock, Error, Result, Time};
+use bailiwick_seal::Key;
+use bailiwick_store::Store;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+const PREFIX: &str = "job/";
+const LEASE: Duration = Duration::from_secs(120);
+const FIRST_RETRY: Duration = Duration::from_secs(5);
+const LONGEST_RETRY: Duration = Duration::from_secs(3600);
+
+/// A job that has not succeeded yet. Its JSON form is part of the stored format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job<W> {
+    pub work: W,
+    pub failures: u32,
+    pub last_error: Option<String>,
+    /// The end of the lease or of the back-off.
+    pub due: Time,
+}
+
+pub struct Jobs<W> {
+    store: Arc<dyn Store>,
+    key: Arc<Key>,
+    clock: Arc<dyn Clock>,
+    work: PhantomData<fn() -> W>,
+}
+
+/// The right to run a job for a while. Long work calls [`Lease::renew`] between its steps.
+pub struct Lease<'a, W> {
+    jobs: &'a Jobs<W>,
+    setting: String,
+    /// The job's stored bytes. They differ with every write, so they fence off an earlier holder.
+    stored: Option<Vec<u8>>,
+    job: Job<W>,
+}
+
+impl<W: Serialize + DeserializeOwned> Jobs<W> {
+    pub fn new(store: Arc<dyn Store>, key: Arc<Key>, clock: Arc<dyn Clock>) -> Self {
+        Self { store, key, clock, work: PhantomData }
+    }
+
+    pub fn pending(&self, name: &str) -> Result<Option<Job<W>>> {
+        let setting = format!("{PREFIX}{name}");
+        self.store.setting(&setting)?.map(|stored| self.open(&setting, stored)).transpose()
+    }
+
+    /// Stores a job and runs it at once, in place of any of that name, whose runner then stops.
+    pub fn run_now(&self, name: &str, work: W, run: impl FnOnce(&mut Lease<W>) -> Result<()>) -> Result<()> {
+        let setting = format!("{PREFIX}{name}");
+        let job = Job { work, failures: 0, last_error: None, due: self.clock.now() };
+        let mut lease = Lease { jobs: self, stored: self.store.setting(&setting)?, setting, job };
+        lease.renew()?;
+        lease.finish(run)
+    }
+
+    /// Runs each job that is due and that no other process claims first. Returns the failures by name.
+    pub fn run_due(&self, mut run: impl FnMut(&mut Lease<W>) -> Result<()>) -> Result<Vec<(String, Error)>> {
+        let mut failures = Vec::new();
+        for (setting, stored) in self.store.settings(PREFIX)? {
+            let name = setting[PREFIX.len()..].to_owned();
+            let outcome = self.open(&setting, stored.clone()).and_then(|job| {
+                let mut lease = Lease { jobs: self, setting, stored: Some(stored), job };
+                if lease.job.due <= self.clock.now() && lease.defer(LEASE)? {
+                    lease.finish(&mut run)
+                } else {
+                    Ok(())
+                }
+            });
+            failures.extend(outcome.err().map(|error| (name, error)));
+        }
+        Ok(failures)
+    }
+
+    fn open(&self, setting: &str, stored: Vec<u8>) -> Result<Job<W>> {
+        serde_json::from_slice(&self.key.open(&[setting.as_bytes()], stored)?).map_err(Error::damaged)
+    }
+}
+
+impl<W: Serialize> Lease<'_, W> {
+    pub fn work(&self) -> &W {
+        &self.job.work
+    }
+
+    /// Fails if another runner has taken the job.
+    pub fn renew(&mut self) -> Result<()> {
+        if self.defer(LEASE)? {
+            Ok(())
+        } else {
+            Err(Error::conflict("another process has taken over this job"))
+        }
+    }
+
+    /// Returns whether the job was still this runner's.
+    fn defer(&mut self, by: Duration) -> Result<bool> {
+        self.job.due = self.jobs.clock.now() + by;
+        let plain = serde_json::to_vec(&self.job).map_err(Error::internal)?;
+        let sealed = self.jobs.key.seal(&[self.setting.as_bytes()], plain)?;
+        let kept = self.jobs.store.swap_setting(&self.setting, self.stored.as_deref(), Some(&sealed))?;
+        if kept {
+            self.stored = Some(sealed);
+        }
+        Ok(kept)
+    }
+
+    fn finish(mut self, run: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let Err(error) = run(&mut self) else {
+            return self.jobs.store.swap_setting(&self.setting, self.stored.as_deref(), None).map(drop);
+        };
+        let wait = FIRST_RETRY.saturating_mul(2u32.saturating_pow(self.job.failures)).min(LONGEST_RETRY);
+        self.job.failures += 1;
+        self.job.last_error = Some(error.message.clone());
+        // If this cannot be noted, the lease still lapses and the job is retried.
+        _ = self.defer(wait);
+        Err(error)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bailiwick_model::ManualClock;
+    use bailiwick_seal::Secret;
+    use bailiwick_store::sqlite::Sqlite;
+
+    use super::*;
+
+    fn runner() -> (Jobs<u32>, Arc<ManualClock>) {
+        let (clock, key) = (Arc::new(ManualClock::default()), Key::new(&Secret::random()).unwrap());
+        (Jobs::new(Arc::new(Sqlite::in_memory().unwrap()), Arc::new(key), clock.clone()), clock)
+    }
+
+    /// The work that was due.
+    fn succeed(jobs: &Jobs<u32>) -> Vec<u32> {
+        let mut ran = Vec::new();
+        let failures = jobs.run_due(|lease| {
+            ran.push(*lease.work());
+            Ok(())
+        });
+        assert_eq!(failures, Ok(Vec::new()));
+        ran
+    }
+
+    #[test]
+    fn a_failed_job_stays_visible_and_is_retried_ever_later() {
+        let (jobs, clock) = runner();
+        let fail = |_: &mut Lease<u32>| Err(Error::unavailable("down"));
+        assert!(jobs.run_now("a", 7, fail).is_err());
+        clock.advance(FIRST_RETRY);
+        assert_eq!(jobs.run_due(fail).unwrap().len(), 1);
+        let job = jobs.pending("a").unwrap().unwrap();
+        assert_eq!((job.failures, job.last_error.as_deref()), (2, Some("down")));
+        clock.advance(FIRST_RETRY);
+        assert_eq!(succeed(&jobs), [0; 0]);
+        clock.advance(FIRST_RETRY);
+        assert_eq!(succeed(&jobs), [7]);
+        assert_eq!(jobs.pending("a"), Ok(None));
+    }
+
+    #[test]
+    fn a_job_is_taken_over_only_when_its_lease_lapses_and_the_old_runner_stops() {
+        let (jobs, clock) = runner();
+        let outcome = jobs.run_now("a", 7, |lease| {
+            assert_eq!(succeed(&jobs), [0; 0]);
+            clock.advance(LEASE);
+            assert_eq!(succeed(&jobs), [7]);
+            lease.renew()
+        });
+        assert!(outcome.unwrap_err().message.contains("taken over"));
+        assert_eq!(jobs.pending("a"), Ok(None));
+    }
+}

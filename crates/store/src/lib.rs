@@ -1,0 +1,95 @@
+//! The system of record. It holds sealed bytes under random ids and keyed hashes, and knows nothing of access
+//! or search. `tests/conformance.rs` says what every implementation must do.
+
+mod rows;
+pub mod sqlite;
+
+use std::sync::Arc;
+
+use bailiwick_audit::{Link, Pending, Pseudonym};
+use bailiwick_model::{Digest, Error, Name, Result, TenantId, Time};
+pub use rows::*;
+
+/// The version of everything that is stored. A newer one is refused untouched.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// What all tenants share: settings, and the list of tenants.
+pub trait Store: Send + Sync {
+    /// Names the kind of store in audit events.
+    fn kind(&self) -> Name;
+
+    /// The settings whose names start with `prefix`, in order of name.
+    fn settings(&self, prefix: &str) -> Result<Vec<(String, Vec<u8>)>>;
+
+    /// Puts or (with `None`) deletes a setting, only if it now holds `expected`. Returns whether it did.
+    fn swap_setting(&self, name: &str, expected: Option<&[u8]>, new: Option<&[u8]>) -> Result<bool>;
+
+    /// Every tenant and the global corpus, oldest first.
+    fn tenants(&self) -> Result<Vec<TenantRow>>;
+
+    /// `None` names the global corpus.
+    fn tenant(&self, name: Option<&Name>) -> Result<Option<TenantRow>>;
+
+    /// Returns `false` if the name is taken.
+    fn create_tenant(&self, tenant: &NewTenantRow) -> Result<bool>;
+
+    /// Makes every open handle answer [`tenant_gone`], then destroys the key and the data. Safe to repeat.
+    fn remove_tenant(&self, tenant: TenantId, at: Time) -> Result<()>;
+
+    fn open(&self, tenant: TenantId) -> Arc<dyn TenantStore>;
+
+    fn setting(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.settings(name)?.into_iter().find(|(found, _)| found == name).map(|(_, value)| value))
+    }
+}
+
+/// One tenant's data.
+pub trait TenantStore: Send + Sync {
+    /// The last commit. Every request asks, so it must be quick.
+    fn head(&self) -> Result<Head>;
+
+    /// A consistent view. Drop it before committing.
+    fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>>;
+
+    /// Applies the operations, their entry in the change log and their audit event, all or none, durably.
+    fn commit(&self, commit: Commit) -> Result<Committed>;
+
+    /// Appends the event of a request that committed nothing. It survives the death of the process, and
+    /// never waits for a commit.
+    fn append_event(&self, event: Pending) -> Result<()>;
+
+    /// Every audit event, each chain in order.
+    fn events(&self, visit: &mut dyn FnMut(Link) -> Result<()>) -> Result<()>;
+
+    /// For each candidate, the row already stored under its lookup, or else the candidate, now stored.
+    /// Never waits for a commit. With `durable`, the rows survive a power cut.
+    fn pseudonyms(&self, candidates: Vec<PseudonymRow>, durable: bool) -> Result<Vec<PseudonymRow>>;
+
+    fn pseudonym(&self, pseudonym: Pseudonym) -> Result<Option<PseudonymRow>>;
+}
+
+pub trait Snapshot {
+    fn head(&self) -> Result<Head>;
+
+    /// What was committed after `since`. `None` if the log no longer reaches back that far, or if it does not
+    /// hold that very commit, as after a rollback.
+    fn changes_since(&self, since: Head) -> Result<Option<Changed>>;
+
+    /// Answers in the order asked.
+    fn records(&self, wanted: &[Find]) -> Result<Vec<Option<RecordRow>>>;
+
+    /// Answers in the order asked.
+    fn parts(&self, wanted: &[(Position, Part)]) -> Result<Vec<Option<Vec<u8>>>>;
+
+    /// Up to `limit` records after a position, in order.
+    fn scan(&self, after: Position, limit: usize) -> Result<Vec<RecordRow>>;
+
+    fn entry(&self, slot: Digest) -> Result<Option<EntryRow>>;
+
+    fn entries(&self, visit: &mut dyn FnMut(EntryRow) -> Result<()>) -> Result<()>;
+}
+
+/// What a handle answers once its tenant has been removed, by this process or another.
+pub fn tenant_gone() -> Error {
+    Error::unauthenticated("the tenant of this token does not exist")
+}

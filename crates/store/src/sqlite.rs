@@ -1,0 +1,214 @@
+//! SQLite: `system.db` for what tenants share, and a folder for each tenant.
+//!
+//! ```text
+//! system.db                    settings, and each tenant's wrapped key
+//! tenants/ID/records.db        records, entries, the change log and the audit events of writes
+//! tenants/ID/audit.db          pseudonyms
+//! tenants/ID/reads-N.jsonl     the audit events of reads, one file for each process that runs at once
+//! ```
+
+mod commit;
+mod database;
+mod group_commit;
+mod read_log;
+mod snapshot;
+mod tenant;
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bailiwick_model::{Id, Name, Result, TenantId, Time};
+use database::{Database, Failure, Schema};
+use parking_lot::Mutex;
+use rusqlite::{Connection, OptionalExtension, Row, params};
+use tenant::SqliteTenant;
+
+use crate::{NewTenantRow, Store, TenantRow, TenantStore};
+
+const SYSTEM: Schema = Schema {
+    file: "system.db",
+    sql: "
+        CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL) STRICT;
+        -- The global corpus has the empty name. A removed tenant keeps its row, without a key.
+        CREATE TABLE tenants (
+            name TEXT PRIMARY KEY, id BLOB NOT NULL UNIQUE, wrapped_key BLOB,
+            created_at INTEGER NOT NULL, removed_at INTEGER
+        ) STRICT;",
+};
+
+/// A folder on disk, or a prefix for databases in memory.
+#[derive(Clone)]
+enum Place {
+    Disk(PathBuf),
+    Memory(String),
+}
+
+impl Place {
+    fn of_tenant(&self, tenant: TenantId) -> Self {
+        match self {
+            Self::Disk(root) => Self::Disk(root.join("tenants").join(tenant.to_string())),
+            Self::Memory(prefix) => Self::Memory(format!("{prefix}-{tenant}")),
+        }
+    }
+
+    fn remove(&self) -> Result<()> {
+        match self {
+            Self::Disk(folder) if folder.exists() => fs::remove_dir_all(folder).or_fail(),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub struct Sqlite {
+    root: Place,
+    system: Mutex<Connection>,
+    /// A database in memory lasts only while something holds it open.
+    in_memory: Mutex<HashMap<TenantId, Arc<SqliteTenant>>>,
+    /// Shared by every process, so that a restore or a migration can tell that it is alone.
+    _lock: Option<File>,
+}
+
+impl Sqlite {
+    /// Whether the folder holds an install.
+    pub fn exists_in(folder: &Path) -> bool {
+        folder.join(SYSTEM.file).exists()
+    }
+
+    /// Opens the install in an existing folder, or starts one there.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let lock = File::create(folder.join("in-use.lock")).or_fail()?;
+        lock.lock_shared().or_fail()?;
+        let root = Place::Disk(folder.into());
+        // Two first runs at once would otherwise race to create the schema.
+        let setup = File::create(folder.join("setup.lock")).or_fail()?;
+        setup.lock().or_fail()?;
+        Self::at(root, Some(lock))
+    }
+
+    /// An install that lives only in this value, for tests.
+    pub fn in_memory() -> Result<Self> {
+        Self::at(Place::Memory(Id::random().to_string()), None)
+    }
+
+    fn at(root: Place, lock: Option<File>) -> Result<Self> {
+        let system = Database::new(&root, &SYSTEM).create()?;
+        Ok(Self { root, system: Mutex::new(system), in_memory: Mutex::default(), _lock: lock })
+    }
+
+    fn handle(&self, tenant: TenantId) -> Arc<SqliteTenant> {
+        let kept = self.in_memory.lock().get(&tenant).cloned();
+        kept.unwrap_or_else(|| Arc::new(SqliteTenant::new(self.root.of_tenant(tenant))))
+    }
+
+    fn select_tenants(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<TenantRow>> {
+        let sql = format!(
+            "SELECT id, name, wrapped_key, created_at, removed_at FROM tenants
+             WHERE wrapped_key IS NOT NULL {condition} ORDER BY created_at, name"
+        );
+        let system = self.system.lock();
+        let mut statement = system.prepare_cached(&sql).or_fail()?;
+        statement.query_map(values, tenant_row).and_then(Iterator::collect).or_fail()
+    }
+}
+
+fn tenant_row(row: &Row) -> rusqlite::Result<TenantRow> {
+    let tenant = NewTenantRow {
+        id: TenantId(row.get(0)?),
+        name: row.get::<_, String>(1)?.parse().ok(),
+        wrapped_key: row.get(2)?,
+        created_at: Time::from_micros(row.get(3)?),
+    };
+    Ok(TenantRow { tenant, succeeds: row.get::<_, Option<i64>>(4)?.map(Time::from_micros) })
+}
+
+impl Store for Sqlite {
+    fn kind(&self) -> Name {
+        Name::literal("sqlite")
+    }
+
+    fn settings(&self, prefix: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        let system = self.system.lock();
+        let sql = "SELECT name, value FROM settings WHERE substr(name, 1, length(?1)) = ?1 ORDER BY name";
+        let mut statement = system.prepare_cached(sql).or_fail()?;
+        statement
+            .query_map([prefix], |row| Ok((row.get(0)?, row.get(1)?)))
+            .and_then(Iterator::collect)
+            .or_fail()
+    }
+
+    fn swap_setting(&self, name: &str, expected: Option<&[u8]>, new: Option<&[u8]>) -> Result<bool> {
+        let system = self.system.lock();
+        match (expected, new) {
+            (None, None) => {
+                let found = system.query_row("SELECT 1 FROM settings WHERE name = ?", [name], |_| Ok(()));
+                found.optional().map(|found| usize::from(found.is_none()))
+            }
+            (None, Some(new)) => {
+                system.execute("INSERT OR IGNORE INTO settings VALUES (?, ?)", params![name, new])
+            }
+            (Some(old), None) => {
+                system.execute("DELETE FROM settings WHERE name = ? AND value = ?", params![name, old])
+            }
+            (Some(old), Some(new)) => system.execute(
+                "UPDATE settings SET value = ? WHERE name = ? AND value = ?",
+                params![new, name, old],
+            ),
+        }
+        .map(|rows| rows == 1)
+        .or_fail()
+    }
+
+    fn tenants(&self) -> Result<Vec<TenantRow>> {
+        self.select_tenants("", [])
+    }
+
+    fn tenant(&self, name: Option<&Name>) -> Result<Option<TenantRow>> {
+        Ok(self.select_tenants("AND name = ?", [name.map_or("", |name| name)])?.pop())
+    }
+
+    fn create_tenant(&self, tenant: &NewTenantRow) -> Result<bool> {
+        // The global corpus has a fixed id, so a rival first run may be creating the very same files.
+        let _alone = match &self.root {
+            Place::Disk(folder) => Some(
+                File::create(folder.join("setup.lock"))
+                    .and_then(|file| file.lock().map(|()| file))
+                    .or_fail()?,
+            ),
+            Place::Memory(_) => None,
+        };
+        if self.tenant(tenant.name.as_ref())?.is_some() {
+            return Ok(false);
+        }
+        // The files come first: a crash between the two steps leaves an empty folder, not a broken tenant.
+        let handle = Arc::new(SqliteTenant::create(self.root.of_tenant(tenant.id))?);
+        if let Place::Memory(_) = self.root {
+            self.in_memory.lock().insert(tenant.id, handle);
+        }
+        let sql = "INSERT INTO tenants (name, id, wrapped_key, created_at) VALUES (?1, ?2, ?3, ?4)
+                   ON CONFLICT (name) DO UPDATE SET id = ?2, wrapped_key = ?3, created_at = ?4 WHERE wrapped_key IS NULL";
+        let values = params![
+            tenant.name.as_deref().unwrap_or(""),
+            tenant.id.0,
+            tenant.wrapped_key,
+            tenant.created_at.micros()
+        ];
+        Ok(self.system.lock().execute(sql, values).or_fail()? == 1)
+    }
+
+    fn remove_tenant(&self, tenant: TenantId, at: Time) -> Result<()> {
+        self.handle(tenant).tombstone()?;
+        let system = self.system.lock();
+        let sql =
+            "UPDATE tenants SET wrapped_key = NULL, removed_at = ? WHERE id = ? AND wrapped_key IS NOT NULL";
+        system.execute(sql, params![at.micros(), tenant.0]).or_fail()?;
+        self.in_memory.lock().remove(&tenant);
+        self.root.of_tenant(tenant).remove()?;
+        database::truncate_log(&system)
+    }
+
+    fn open(&self, tenant: TenantId) -> Arc<dyn TenantStore> {
+        self.handle(tenant)
+    }
+}

@@ -1,0 +1,125 @@
+//! Opening and creating one SQLite database, and turning its failures into errors.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bailiwick_model::{Error, Result};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use super::Place;
+use crate::{FORMAT_VERSION, tenant_gone};
+
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Schema {
+    pub file: &'static str,
+    pub sql: &'static str,
+}
+
+pub struct Database {
+    place: Place,
+    schema: &'static Schema,
+}
+
+impl Database {
+    pub fn new(place: &Place, schema: &'static Schema) -> Self {
+        Self { place: place.clone(), schema }
+    }
+
+    /// Opens the database, first creating it if need be.
+    pub fn create(&self) -> Result<Connection> {
+        if let Place::Disk(folder) = &self.place {
+            fs::create_dir_all(folder).or_fail()?;
+        }
+        let (connection, version) = self.connect(OpenFlags::SQLITE_OPEN_CREATE)?;
+        if version == 0 {
+            let sql = self.schema.sql;
+            let script = format!(
+                "PRAGMA journal_mode = WAL; BEGIN; {sql} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+            );
+            connection.execute_batch(&script).or_fail()?;
+            // A new file is durable only once the folders that name it are.
+            if let (Place::Disk(folder), true) = (&self.place, cfg!(unix)) {
+                for folder in folder.ancestors().take(3).filter_map(|folder| File::open(folder).ok()) {
+                    folder.sync_all().or_fail()?;
+                }
+            }
+        }
+        Ok(connection)
+    }
+
+    /// Opens a tenant's database. It never creates one, so a removed tenant stays removed.
+    pub fn open(&self) -> Result<Connection> {
+        match self.connect(OpenFlags::empty()) {
+            Ok((connection, FORMAT_VERSION)) => Ok(connection),
+            _ if self.is_gone() => Err(tenant_gone()),
+            Ok(_) => Err(Error::damaged(format!("{} is empty; restore it from a backup", self.schema.file))),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn is_gone(&self) -> bool {
+        match &self.place {
+            Place::Disk(folder) => !folder.exists(),
+            Place::Memory(_) => true,
+        }
+    }
+
+    fn connect(&self, create: OpenFlags) -> Result<(Connection, u32)> {
+        let (path, uri): (PathBuf, _) = match &self.place {
+            Place::Disk(folder) => (folder.join(self.schema.file), OpenFlags::empty()),
+            Place::Memory(prefix) => {
+                (format!("file:/{prefix}-{}?vfs=memdb", self.schema.file).into(), OpenFlags::SQLITE_OPEN_URI)
+            }
+        };
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | create | uri;
+        let connection = Connection::open_with_flags(path, flags).or_fail()?;
+        connection.busy_timeout(BUSY_TIMEOUT).or_fail()?;
+        let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).or_fail()?;
+        if version > FORMAT_VERSION {
+            return Err(Error::unavailable(format!(
+                "{} has format {version}, and this release reads up to {FORMAT_VERSION}; upgrade Bailiwick",
+                self.schema.file
+            )));
+        }
+        connection.set_prepared_statement_cache_capacity(32);
+        // `secure_delete` is off in the bundled build, and must be on from the first write for erasure to work.
+        let pragmas = "PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+                       PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY;";
+        connection.execute_batch(pragmas).or_fail()?;
+        Ok((connection, version))
+    }
+}
+
+/// Empties the write-ahead log, which otherwise keeps deleted bytes.
+pub fn truncate_log(connection: &Connection) -> Result<()> {
+    // An open reader defeats this, which SQLite reports as a value and not as an error.
+    match connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).or_fail()? {
+        0 => Ok(()),
+        _ => Err(Error::unavailable("the store's log is in use and could not be emptied; try again")),
+    }
+}
+
+/// Turns a failure of SQLite or of the file system into an error that names no path.
+pub trait Failure<T> {
+    fn or_fail(self) -> Result<T>;
+}
+
+impl<T> Failure<T> for rusqlite::Result<T> {
+    fn or_fail(self) -> Result<T> {
+        self.map_err(|error| match error.sqlite_error() {
+            Some(cause) if !matches!(cause.code, ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                tracing::error!(%error, "the store failed");
+                Error::unavailable(format!("the store failed ({cause})"))
+            }
+            _ => Error::damaged(format!("a database file is damaged ({error}); restore it from a backup")),
+        })
+    }
+}
+
+impl<T> Failure<T> for std::io::Result<T> {
+    fn or_fail(self) -> Result<T> {
+        self.map_err(|error| Error::unavailable(format!("the data directory could not be used ({error})")))
+    }
+}

@@ -1,0 +1,182 @@
+//! Reading a tenant's records.
+
+use bailiwick_model::{Digest, Error, Id, RecordId, Result};
+use rusqlite::{Connection, OptionalExtension, Params, Row};
+
+use super::database::Failure;
+use super::tenant::SqliteTenant;
+use crate::{Changed, EntryRow, Find, Head, Part, Position, RecordRow, Side, Snapshot, tenant_gone};
+
+/// A pooled connection, which goes back when dropped.
+pub struct Reader<'a> {
+    tenant: &'a SqliteTenant,
+    connection: Option<Connection>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(tenant: &'a SqliteTenant, connection: Connection) -> Self {
+        Self { tenant, connection: Some(connection) }
+    }
+
+    pub fn connection(&self) -> Result<&Connection> {
+        self.connection.as_ref().ok_or_else(|| Error::internal("the connection was given back"))
+    }
+
+    pub fn begin(self) -> Result<Self> {
+        execute(self.connection()?, "BEGIN", [])?;
+        Ok(self)
+    }
+}
+
+impl Drop for Reader<'_> {
+    fn drop(&mut self) {
+        let ended =
+            |connection: &Connection| connection.is_autocommit() || execute(connection, "COMMIT", []).is_ok();
+        if let Some(connection) = self.connection.take().filter(ended) {
+            self.tenant.give_back(connection);
+        }
+    }
+}
+
+pub fn execute(connection: &Connection, sql: &str, values: impl Params) -> Result<usize> {
+    connection.prepare_cached(sql).and_then(|mut statement| statement.execute(values)).or_fail()
+}
+
+pub fn one<T>(
+    connection: &Connection,
+    sql: &str,
+    values: impl Params,
+    read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+) -> Result<Option<T>> {
+    connection
+        .prepare_cached(sql)
+        .and_then(|mut statement| statement.query_row(values, read))
+        .optional()
+        .or_fail()
+}
+
+/// SQLite's integers are signed; none of ours comes near the difference.
+pub fn unsigned(row: &Row, column: usize) -> rusqlite::Result<u64> {
+    row.get(column).map(i64::cast_unsigned)
+}
+
+pub fn head(connection: &Connection) -> Result<Head> {
+    let sql = "SELECT sequence, nonce, policy_version, removed FROM changes ORDER BY sequence DESC LIMIT 1";
+    let read = |row: &Row| {
+        Ok((
+            Head { sequence: unsigned(row, 0)?, nonce: Id(row.get(1)?), policy_version: unsigned(row, 2)? },
+            row.get(3)?,
+        ))
+    };
+    match one(connection, sql, [], read)? {
+        Some((head, false)) => Ok(head),
+        Some((_, true)) => Err(tenant_gone()),
+        None => Err(Error::damaged("the change log is empty; restore the tenant from a backup")),
+    }
+}
+
+/// A part's row id. One record's parts of one kind are neighbours, and so are those of one side.
+pub fn slot(position: Position, part: Part) -> i64 {
+    let sided = |Side(side)| position << 1 | u64::from(side);
+    match part {
+        Part::Body => position,
+        Part::Features(side) => sided(side),
+        Part::Passage(side, ordinal) => sided(side) * Part::MAX_PASSAGES as u64 + u64::from(ordinal),
+    }
+    .cast_signed()
+}
+
+fn record_row(row: &Row) -> rusqlite::Result<RecordRow> {
+    Ok(RecordRow {
+        position: unsigned(row, 0)?,
+        id: RecordId(row.get(1)?),
+        stamp: unsigned(row, 2)?,
+        sealed: row.get(3)?,
+    })
+}
+
+fn entry_row(row: &Row) -> rusqlite::Result<EntryRow> {
+    Ok(EntryRow { slot: Digest(row.get(0)?), stamp: unsigned(row, 1)?, sealed: row.get(2)? })
+}
+
+impl Snapshot for Reader<'_> {
+    fn head(&self) -> Result<Head> {
+        head(self.connection()?)
+    }
+
+    fn changes_since(&self, since: Head) -> Result<Option<Changed>> {
+        let (connection, sequence) = (self.connection()?, since.sequence.cast_signed());
+        if one(connection, "SELECT nonce FROM changes WHERE sequence = ?", [sequence], |row| row.get(0))?
+            != Some(since.nonce.0)
+        {
+            return Ok(None);
+        }
+        let mut statement =
+            connection.prepare_cached("SELECT records, entries FROM changes WHERE sequence > ?").or_fail()?;
+        let mut changed = Changed::default();
+        for row in statement.query_map([sequence], |row| Ok((row.get(0)?, row.get(1)?))).or_fail()? {
+            let (records, entries): (Vec<u8>, Vec<u8>) = row.or_fail()?;
+            changed.records.extend(records.as_chunks().0.iter().copied().map(RecordId));
+            changed.entries.extend(entries.as_chunks().0.iter().copied().map(Digest));
+        }
+        Ok(Some(changed))
+    }
+
+    fn records(&self, wanted: &[Find]) -> Result<Vec<Option<RecordRow>>> {
+        let connection = self.connection()?;
+        let find = |find: &Find| match *find {
+            Find::Id(id) => one(
+                connection,
+                "SELECT position, id, stamp, sealed FROM records WHERE id = ?",
+                [id.0],
+                record_row,
+            ),
+            Find::Key(key) => one(
+                connection,
+                "SELECT position, id, stamp, sealed FROM records WHERE key = ?",
+                [key.0],
+                record_row,
+            ),
+            Find::Position(at) => one(
+                connection,
+                "SELECT position, id, stamp, sealed FROM records WHERE position = ?",
+                [at.cast_signed()],
+                record_row,
+            ),
+        };
+        wanted.iter().map(find).collect()
+    }
+
+    fn parts(&self, wanted: &[(Position, Part)]) -> Result<Vec<Option<Vec<u8>>>> {
+        let connection = self.connection()?;
+        let find = |&(position, part): &(Position, Part)| {
+            let sql = match part {
+                Part::Body => "SELECT sealed FROM bodies WHERE slot = ?",
+                Part::Features(_) => "SELECT sealed FROM features WHERE slot = ?",
+                Part::Passage(..) => "SELECT sealed FROM passages WHERE slot = ?",
+            };
+            one(connection, sql, [slot(position, part)], |row| row.get(0))
+        };
+        wanted.iter().map(find).collect()
+    }
+
+    fn scan(&self, after: Position, limit: usize) -> Result<Vec<RecordRow>> {
+        let sql =
+            "SELECT position, id, stamp, sealed FROM records WHERE position > ? ORDER BY position LIMIT ?";
+        let mut statement = self.connection()?.prepare_cached(sql).or_fail()?;
+        statement
+            .query_map([after.cast_signed(), limit as i64], record_row)
+            .and_then(Iterator::collect)
+            .or_fail()
+    }
+
+    fn entry(&self, slot: Digest) -> Result<Option<EntryRow>> {
+        one(self.connection()?, "SELECT slot, stamp, sealed FROM entries WHERE slot = ?", [slot.0], entry_row)
+    }
+
+    fn entries(&self, visit: &mut dyn FnMut(EntryRow) -> Result<()>) -> Result<()> {
+        let mut statement =
+            self.connection()?.prepare_cached("SELECT slot, stamp, sealed FROM entries").or_fail()?;
+        statement.query_map([], entry_row).or_fail()?.try_for_each(|row| visit(row.or_fail()?))
+    }
+}

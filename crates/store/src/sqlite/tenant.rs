@@ -1,0 +1,189 @@
+//! One tenant's files, and the connections to them, which open on first use.
+
+use bailiwick_audit::{Link, Pending, Pseudonym};
+use bailiwick_model::{Code, Digest, Error, Id, Result};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
+use serde_json::value::RawValue;
+
+use super::database::{Database, Failure, Schema};
+use super::group_commit::GroupCommit;
+use super::read_log::ReadLog;
+use super::snapshot::{Reader, head};
+use super::{Place, commit};
+use crate::{Commit, Committed, Head, PseudonymRow, Snapshot, TenantStore, tenant_gone};
+
+const RECORDS: Schema = Schema {
+    file: "records.db",
+    sql: "
+        -- AUTOINCREMENT, so that a position is never used twice and cursors stay true.
+        CREATE TABLE records (
+            position INTEGER PRIMARY KEY AUTOINCREMENT, id BLOB NOT NULL UNIQUE, key BLOB UNIQUE,
+            stamp INTEGER NOT NULL, sealed BLOB NOT NULL
+        ) STRICT;
+        -- A table for each kind of part, so that loading the index reads no text, and a search no vectors.
+        CREATE TABLE bodies (slot INTEGER PRIMARY KEY, sealed BLOB NOT NULL) STRICT;
+        CREATE TABLE features (slot INTEGER PRIMARY KEY, sealed BLOB NOT NULL) STRICT;
+        CREATE TABLE passages (slot INTEGER PRIMARY KEY, sealed BLOB NOT NULL) STRICT;
+        CREATE TABLE entries (slot BLOB NOT NULL UNIQUE, stamp INTEGER NOT NULL, sealed BLOB NOT NULL) STRICT;
+        CREATE TABLE changes (
+            sequence INTEGER PRIMARY KEY, nonce BLOB NOT NULL, policy_version INTEGER NOT NULL,
+            removed INTEGER NOT NULL DEFAULT 0, records BLOB NOT NULL DEFAULT x'', entries BLOB NOT NULL DEFAULT x''
+        ) STRICT;
+        INSERT INTO changes (sequence, nonce, policy_version) VALUES (0, randomblob(16), 0);
+        CREATE TABLE audit (number INTEGER PRIMARY KEY, hash BLOB NOT NULL, event TEXT NOT NULL) STRICT;",
+};
+
+/// A file of its own, so that a first-time reader never waits behind a content write.
+const AUDIT: Schema = Schema {
+    file: "audit.db",
+    sql: "CREATE TABLE pseudonyms (lookup BLOB NOT NULL UNIQUE, pseudonym BLOB NOT NULL UNIQUE, sealed BLOB NOT NULL) STRICT;",
+};
+
+/// More readers than this at once get a connection that is closed afterwards.
+const IDLE_READERS: usize = 8;
+
+/// One connection that opens on first use.
+struct Lazy {
+    database: Database,
+    connection: Mutex<Option<Connection>>,
+}
+
+impl Lazy {
+    fn new(place: &Place, schema: &'static Schema) -> Self {
+        Self { database: Database::new(place, schema), connection: Mutex::new(None) }
+    }
+
+    fn lock(&self) -> Result<MappedMutexGuard<'_, Connection>> {
+        let mut slot = self.connection.lock();
+        let connection = slot.take().map_or_else(|| self.database.open(), Ok)?;
+        Ok(MutexGuard::map(slot, |slot| slot.insert(connection)))
+    }
+}
+
+pub struct SqliteTenant {
+    writer: Lazy,
+    group: GroupCommit<Commit, Result<Committed>>,
+    readers: Mutex<Vec<Connection>>,
+    audit: Lazy,
+    reads: ReadLog,
+}
+
+impl SqliteTenant {
+    pub(super) fn new(place: Place) -> Self {
+        Self {
+            writer: Lazy::new(&place, &RECORDS),
+            group: GroupCommit::default(),
+            readers: Mutex::default(),
+            audit: Lazy::new(&place, &AUDIT),
+            reads: ReadLog::new(place),
+        }
+    }
+
+    pub(super) fn create(place: Place) -> Result<Self> {
+        let tenant = Self::new(place);
+        for lazy in [&tenant.writer, &tenant.audit] {
+            *lazy.connection.lock() = Some(lazy.database.create()?);
+        }
+        Ok(tenant)
+    }
+
+    /// Tells every process that has the tenant open that it is gone.
+    pub(super) fn tombstone(&self) -> Result<()> {
+        let sql = "UPDATE changes SET removed = 1 WHERE sequence = (SELECT max(sequence) FROM changes)";
+        match self.writer.lock().and_then(|writer| writer.execute(sql, []).or_fail()) {
+            // A damaged tenant serves nobody, and must still be removable.
+            Err(error) if error != tenant_gone() && error.code != Code::Damaged => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    fn reader(&self) -> Result<Reader<'_>> {
+        let idle = self.readers.lock().pop();
+        Ok(Reader::new(self, idle.map_or_else(|| self.writer.database.open(), Ok)?))
+    }
+
+    pub(super) fn give_back(&self, connection: Connection) {
+        let mut readers = self.readers.lock();
+        if readers.len() < IDLE_READERS {
+            readers.push(connection);
+        }
+    }
+}
+
+impl TenantStore for SqliteTenant {
+    fn head(&self) -> Result<Head> {
+        head(self.reader()?.connection()?)
+    }
+
+    fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>> {
+        Ok(Box::new(self.reader()?.begin()?))
+    }
+
+    fn commit(&self, commit: Commit) -> Result<Committed> {
+        let outcome = self.group.submit(commit, |group| {
+            let count = group.len();
+            match self.writer.lock().and_then(|mut writer| commit::apply_all(&mut writer, group)) {
+                Ok(outcomes) => outcomes.into_iter().map(Ok).collect(),
+                Err(error) => vec![Err(error); count],
+            }
+        });
+        outcome.unwrap_or_else(|| Err(Error::internal("the commit was interrupted")))
+    }
+
+    fn append_event(&self, event: Pending) -> Result<()> {
+        self.reads.append(event)
+    }
+
+    fn events(&self, visit: &mut dyn FnMut(Link) -> Result<()>) -> Result<()> {
+        let reader = self.reader()?;
+        let mut statement = reader
+            .connection()?
+            .prepare("SELECT number, hash, event FROM audit ORDER BY number")
+            .or_fail()?;
+        let rows =
+            statement.query_map([], |row| Ok((row.get::<_, i64>(0)?, row.get(1)?, row.get(2)?))).or_fail()?;
+        for row in rows {
+            let (number, hash, event) = row.or_fail()?;
+            let event = RawValue::from_string(event)
+                .map_err(|_| Error::damaged(format!("audit event {number} is not JSON")))?;
+            visit(Link { chain: commit::CHAIN.into(), number: number as u64, hash: Digest(hash), event })?;
+        }
+        self.reads.links(visit)
+    }
+
+    fn pseudonyms(&self, candidates: Vec<PseudonymRow>, durable: bool) -> Result<Vec<PseudonymRow>> {
+        let mut audit = self.audit.lock()?;
+        audit.pragma_update(None, "synchronous", if durable { "FULL" } else { "NORMAL" }).or_fail()?;
+        let transaction = audit.transaction_with_behavior(TransactionBehavior::Immediate).or_fail()?;
+        let sql = "INSERT INTO pseudonyms VALUES (?, ?, ?) ON CONFLICT (lookup) DO UPDATE SET sealed = sealed
+                   RETURNING lookup, pseudonym, sealed";
+        let rows = candidates.iter().map(|one| {
+            transaction
+                .prepare_cached(sql)?
+                .query_row(params![one.lookup.0, one.pseudonym.0.0, one.sealed_subject], pseudonym_row)
+        });
+        let rows = rows.collect::<rusqlite::Result<_>>().or_fail()?;
+        if durable {
+            // A commit that changes no page syncs nothing, and a row stored earlier may not be on disk yet.
+            transaction.pragma_update(None, "user_version", crate::FORMAT_VERSION).or_fail()?;
+        }
+        transaction.commit().or_fail().map(|()| rows)
+    }
+
+    fn pseudonym(&self, pseudonym: Pseudonym) -> Result<Option<PseudonymRow>> {
+        let audit = self.audit.lock()?;
+        let mut statement = audit
+            .prepare_cached("SELECT lookup, pseudonym, sealed FROM pseudonyms WHERE pseudonym = ?")
+            .or_fail()?;
+        statement.query_row([pseudonym.0.0], pseudonym_row).optional().or_fail()
+    }
+}
+
+fn pseudonym_row(row: &Row) -> rusqlite::Result<PseudonymRow> {
+    Ok(PseudonymRow {
+        lookup: Digest(row.get(0)?),
+        pseudonym: Pseudonym(Id(row.get(1)?)),
+        sealed_subject: row.get(2)?,
+    })
+}
