@@ -1,0 +1,135 @@
+//! Interned audiences, and the rule evaluated over all of them at once through inverted lists.
+
+use std::sync::Arc;
+
+use bailiwick_model::{Audience, Time};
+use bailiwick_policy::{Attribute, Condition, Rule};
+use bailiwick_rank::Mask;
+use compact_str::CompactString;
+use foldhash::HashMap;
+
+use crate::full_mask;
+
+pub type AudienceId = u32;
+
+/// The audiences that have one value under one attribute.
+#[derive(Default)]
+struct Postings {
+    always: Vec<AudienceId>,
+    timed: Vec<(AudienceId, Time)>,
+}
+
+#[derive(Default)]
+pub struct Audiences {
+    all: Vec<Arc<Audience>>,
+    ids: HashMap<Arc<Audience>, AudienceId>,
+    postings: HashMap<Attribute, HashMap<CompactString, Postings>>,
+    bytes: usize,
+}
+
+impl Audiences {
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn get(&self, id: AudienceId) -> &Audience {
+        &self.all[id as usize]
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn intern(&mut self, audience: &Audience) -> AudienceId {
+        let audience = audience.with_access(audience.access.canonical());
+        if let Some(&id) = self.ids.get(&audience) {
+            return id;
+        }
+        let id = self.all.len() as AudienceId;
+        self.bytes += size_of::<Audience>() + 64;
+        for attribute in Attribute::all() {
+            attribute.visit(&audience, |value, until| {
+                let postings = self.postings.entry(attribute).or_default().entry(value.into()).or_default();
+                self.bytes += 32 + value.len() + if postings.always.is_empty() { 128 } else { 0 };
+                match until {
+                    Time::NEVER => postings.always.push(id),
+                    _ => postings.timed.push((id, until)),
+                }
+            });
+        }
+        let audience = Arc::new(audience);
+        self.all.push(audience.clone());
+        self.ids.insert(audience, id);
+        id
+    }
+
+    /// The audiences that pass a rule, and the time at which that may change by itself.
+    pub fn select(&self, rule: &Rule, now: Time) -> (Mask, Time) {
+        let mut selection = Selection { audiences: self, now, valid_until: Time::NEVER };
+        let mut passing = selection.any(rule.grants.iter().map(|(_, grant)| grant));
+        rule.walls.iter().for_each(|(_, wall)| passing.intersect_with(&selection.of(wall)));
+        (passing, selection.valid_until)
+    }
+}
+
+struct Selection<'a> {
+    audiences: &'a Audiences,
+    now: Time,
+    valid_until: Time,
+}
+
+impl Selection<'_> {
+    fn of(&mut self, condition: &Condition) -> Mask {
+        let audiences = self.audiences;
+        match condition {
+            Condition::AnyIn(attribute, values) => match audiences.postings.get(attribute) {
+                None => Mask::new(),
+                Some(lists) if lists.len() < values.len() / 8 => {
+                    self.union(lists.iter().filter(|(value, _)| values.contains(value)).map(|(_, list)| list))
+                }
+                Some(lists) => self.union(values.iter().filter_map(|value| lists.get(value))),
+            },
+            Condition::AllIn(attribute, values) => {
+                let lists = audiences.postings.get(attribute).into_iter().flatten();
+                let outside =
+                    self.union(lists.filter(|(value, _)| !values.contains(value)).map(|(_, list)| list));
+                self.complement(&outside)
+            }
+            Condition::Not(inner) => {
+                let inner = self.of(inner);
+                self.complement(&inner)
+            }
+            Condition::All(parts) => parts.iter().fold(full_mask(audiences.len()), |mut all, part| {
+                all.intersect_with(&self.of(part));
+                all
+            }),
+            Condition::Any(parts) => self.any(parts.iter()),
+        }
+    }
+
+    fn any<'c>(&mut self, parts: impl Iterator<Item = &'c Condition>) -> Mask {
+        parts.fold(Mask::new(), |mut any, part| {
+            any.union_with(&self.of(part));
+            any
+        })
+    }
+
+    fn complement(&self, mask: &Mask) -> Mask {
+        let mut rest = full_mask(self.audiences.len());
+        rest.difference_with(mask);
+        rest
+    }
+
+    fn union<'p>(&mut self, lists: impl Iterator<Item = &'p Postings>) -> Mask {
+        let mut mask = Mask::new();
+        for list in lists {
+            // Last first, so that the mask grows once.
+            list.always.iter().rev().for_each(|&id| mask.insert(id));
+            for &(id, until) in list.timed.iter().filter(|(_, until)| self.now < *until) {
+                mask.insert(id);
+                self.valid_until = self.valid_until.min(until);
+            }
+        }
+        mask
+    }
+}

@@ -1,0 +1,102 @@
+//! The rows that are ranked: a keyword row for each passage, and a vector row for each of its windows.
+//! Rows are only appended; those of a replaced record simply leave every view.
+
+use std::ops::Range;
+
+use bailiwick_model::{Error, Result};
+use bailiwick_rank::{Codec, Keywords, Mask, Row, Vectors};
+
+use crate::{Features, Slot, rows_of};
+
+/// One record's rows.
+#[derive(Clone, Debug, Default)]
+pub struct Span {
+    pub passages: Range<Row>,
+    pub windows: Range<Row>,
+}
+
+pub struct Rows {
+    pub keywords: Keywords,
+    pub vectors: Option<Vectors>,
+    record_of: Vec<Slot>,
+    /// Never decreases, so a passage's windows are found by binary search.
+    passage_of: Vec<Row>,
+}
+
+impl Rows {
+    pub fn new(codec: Option<&Codec>) -> Self {
+        Self {
+            keywords: Keywords::default(),
+            vectors: codec.map(Vectors::new),
+            record_of: Vec::new(),
+            passage_of: Vec::new(),
+        }
+    }
+
+    pub fn passages(&self) -> usize {
+        self.record_of.len()
+    }
+
+    pub fn record_of(&self, passage: Row) -> Slot {
+        self.record_of[passage as usize]
+    }
+
+    pub fn passage_of(&self, window: Row) -> Row {
+        self.passage_of[window as usize]
+    }
+
+    pub fn windows_of(&self, passage: Row, within: &Span) -> Range<Row> {
+        let owners = &self.passage_of[rows_of(&within.windows)];
+        let find =
+            |before: Row| within.windows.start + owners.partition_point(|&owner| owner < before) as Row;
+        find(passage)..find(passage + 1)
+    }
+
+    pub fn push(&mut self, slot: Slot, features: &Features) -> Result<Span> {
+        let ends = |rows: &Self| (rows.record_of.len() as Row, rows.passage_of.len() as Row);
+        let (start, mut terms) = (ends(self), Vec::new());
+        for passage in &features.passages {
+            terms.clear();
+            terms.extend(passage.terms());
+            let row = self.keywords.push(passage.length, &terms);
+            self.record_of.push(slot);
+            for code in &passage.codes {
+                let vectors = self
+                    .vectors
+                    .as_mut()
+                    .ok_or_else(|| Error::damaged("a vector is stored for a tenant without any"))?;
+                vectors.push(code).map_err(Error::damaged)?;
+                self.passage_of.push(row);
+            }
+        }
+        let end = ends(self);
+        Ok(Span { passages: start.0..end.0, windows: start.1..end.1 })
+    }
+
+    /// Keeps only the rows of these spans, which are those of the records in slot order, and renumbers them.
+    pub fn retain(&mut self, spans: Vec<&mut Span>) {
+        let (mut passages, mut windows) = (Mask::new(), Mask::new());
+        let (mut record_of, mut passage_of) = (Vec::new(), Vec::new());
+        let mut spans: Vec<_> = (0..).zip(spans).collect();
+        spans.sort_unstable_by_key(|(_, span)| span.passages.start);
+        for (slot, span) in spans {
+            passages.insert_range(span.passages.clone());
+            windows.insert_range(span.windows.clone());
+            let start = (record_of.len() as Row, passage_of.len() as Row);
+            record_of.extend(span.passages.clone().map(|_| slot));
+            passage_of.extend(
+                self.passage_of[rows_of(&span.windows)].iter().map(|old| old - span.passages.start + start.0),
+            );
+            *span =
+                Span { passages: start.0..record_of.len() as Row, windows: start.1..passage_of.len() as Row };
+        }
+        self.keywords.retain(&passages);
+        self.vectors.iter_mut().for_each(|vectors| vectors.retain(&windows));
+        (self.record_of, self.passage_of) = (record_of, passage_of);
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        let maps = size_of::<Row>() * (self.record_of.len() + self.passage_of.len());
+        maps + self.keywords.heap_bytes() + self.vectors.as_ref().map_or(0, Vectors::heap_bytes)
+    }
+}

@@ -1,0 +1,140 @@
+//! Ranking the visible passages of a tenant and the global corpus as one collection.
+
+use bailiwick_model::Digest;
+use bailiwick_rank::{Bm25, Corpus, Query, Row};
+
+use crate::view::RowSet;
+use crate::{Index, Narrowing, Slot, View, fusion};
+
+/// An index to search, as one caller sees it.
+pub struct Target<'a> {
+    pub index: &'a Index,
+    pub view: &'a View,
+    /// The query in this index's vector space.
+    pub vector: Option<&'a Query>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ranked {
+    /// Which of the targets holds it.
+    pub target: usize,
+    pub position: u64,
+    pub ordinal: u32,
+    /// The content that was ranked, in case the record has changed since.
+    pub content: Digest,
+    pub score: f32,
+}
+
+/// A passage. The derived order is the one that breaks ties: that of the caller's own lists.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Passage {
+    target: usize,
+    slot: Slot,
+    row: Row,
+}
+
+type Scores = Vec<(Passage, f32)>;
+
+/// The best `limit` passages by `terms`, by the targets' vectors, or by both.
+pub fn search(targets: &[Target], terms: Option<&[u64]>, narrowing: &Narrowing, limit: usize) -> Vec<Ranked> {
+    let narrowed: Vec<_> =
+        targets.iter().map(|target| target.index.narrowed(target.view, narrowing)).collect();
+    let eligible: Vec<_> = targets
+        .iter()
+        .zip(&narrowed)
+        .map(|(target, rows)| rows.as_ref().unwrap_or(&target.view.rows))
+        .collect();
+    // Statistics come from all that the caller can see, so that a filter removes hits but changes no BM25 score.
+    let corpora: Vec<_> = (targets.iter().zip(&eligible))
+        .map(|(Target { index, view, .. }, eligible)| Corpus {
+            keywords: &index.rows.keywords,
+            visible: &view.rows.passages,
+            totals: view.totals,
+            eligible: &eligible.passages,
+        })
+        .collect();
+    let ranking = Ranking { targets, eligible: &eligible };
+    let scores = match terms.map(|terms| Bm25::new(terms, &corpora)) {
+        None => ranking.by_vector(limit),
+        Some(bm25) if targets.iter().all(|target| target.vector.is_none()) => {
+            ranking.by_keyword(&bm25, limit)
+        }
+        Some(bm25) => ranking.by_both(&bm25, limit),
+    };
+    let ranked = |(Passage { target, slot, row }, score)| {
+        let index: &Index = targets[target].index;
+        let (card, first) = (&index.cards[slot as usize], index.entries[slot as usize].span.passages.start);
+        Ranked { target, position: card.position, ordinal: row - first, content: card.content, score }
+    };
+    scores.into_iter().map(ranked).collect()
+}
+
+struct Ranking<'a> {
+    targets: &'a [Target<'a>],
+    eligible: &'a [&'a RowSet],
+}
+
+fn best(mut scores: Scores, limit: usize) -> Scores {
+    let order = |a: &(Passage, f32), b: &(Passage, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
+    if scores.len() > limit {
+        scores.select_nth_unstable_by(limit, order);
+        scores.truncate(limit);
+    }
+    scores.sort_unstable_by(order);
+    scores
+}
+
+impl Ranking<'_> {
+    fn passage(&self, target: usize, row: Row) -> Passage {
+        Passage { target, slot: self.targets[target].index.rows.record_of(row), row }
+    }
+
+    fn by_keyword(&self, bm25: &Bm25, limit: usize) -> Scores {
+        let of_target = |target| {
+            bm25.best(target, limit).into_iter().map(move |hit| (self.passage(target, hit.row), hit.score))
+        };
+        best((0..self.targets.len()).flat_map(of_target).collect(), limit)
+    }
+
+    fn by_vector(&self, limit: usize) -> Scores {
+        best((0..self.targets.len()).flat_map(|target| self.nearest(target, limit)).collect(), limit)
+    }
+
+    /// A passage scores as its best window, so more windows than passages may be needed.
+    fn nearest(&self, target: usize, limit: usize) -> Scores {
+        let Target { index, vector, .. } = self.targets[target];
+        let (Some(vectors), Some(query)) = (&index.rows.vectors, vector) else { return Vec::new() };
+        let mut wanted = limit;
+        loop {
+            let windows = vectors.nearest(query, &self.eligible[target].windows, wanted);
+            let mut scores: Scores = windows
+                .iter()
+                .map(|hit| (self.passage(target, index.rows.passage_of(hit.row)), hit.score))
+                .collect();
+            scores.sort_by_key(|(passage, _)| *passage); // stable, so the best window stays first
+            scores.dedup_by_key(|(passage, _)| *passage);
+            if scores.len() >= limit || windows.len() < wanted {
+                return scores;
+            }
+            wanted = windows.len() * 2;
+        }
+    }
+
+    fn by_both(&self, bm25: &Bm25, limit: usize) -> Scores {
+        let depth = limit.max(fusion::DEPTH);
+        let found = self.by_keyword(bm25, depth).into_iter().chain(self.by_vector(depth));
+        let mut candidates: Vec<_> = found.map(|(passage, _)| passage).collect();
+        candidates.sort_unstable();
+        candidates.dedup();
+        let pairs: Vec<_> =
+            candidates.iter().map(|&one| (bm25.score(one.target, one.row), self.cosine(one))).collect();
+        best(candidates.into_iter().zip(fusion::fuse(&pairs)).collect(), limit)
+    }
+
+    fn cosine(&self, Passage { target, slot, row }: Passage) -> Option<f32> {
+        let Target { index, vector, .. } = self.targets[target];
+        let (vectors, query) = (index.rows.vectors.as_ref()?, vector?);
+        let windows = index.rows.windows_of(row, &index.entries[slot as usize].span);
+        windows.map(|window| vectors.score(query, window)).reduce(f32::max)
+    }
+}
