@@ -1,0 +1,122 @@
+//! The command line, and the configuration that it makes with the environment and the file.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use bailiwick_config::{Config, EmbedderSpec};
+use bailiwick_model::{Name, SystemClock};
+use bailiwick_service::Service;
+use clap::{Args, Parser, Subcommand};
+
+use crate::{ingest, memory, operator, policy};
+
+/// About what one open tenant holds: two databases with their logs, a few readers and an audit file.
+const FILES_PER_TENANT: u64 = 16;
+
+#[derive(Parser)]
+#[command(version, about)]
+pub struct Arguments {
+    #[command(flatten)]
+    pub options: Options,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show the main job on a sample company, in a temporary directory
+    Demo,
+    /// Serve the HTTP API
+    Serve {
+        /// [default: 127.0.0.1:7878]
+        #[arg(long, value_name = "ADDRESS", env = "BAILIWICK_LISTEN")]
+        listen: Option<SocketAddr>,
+    },
+    /// Index files and folders; a second run sends only changes
+    Ingest(ingest::Arguments),
+    /// Print the text that `ingest` would index
+    Extract { file: PathBuf },
+    /// Store a memory
+    Remember(memory::Remember),
+    /// Search documents and memories
+    Search(memory::Find),
+    /// Delete a memory or a document
+    Forget { id: String },
+    /// Print a token from the built-in issuer
+    Token(operator::Token),
+    /// Create, list and delete tenants
+    #[command(subcommand)]
+    Tenant(operator::TenantCommand),
+    /// Move the data to the given embedder or chunk size, while search keeps working
+    Reindex,
+    /// Check or print the audit trail
+    #[command(subcommand)]
+    Audit(operator::AuditCommand),
+    /// Keep a tenant's directory as a file
+    #[command(subcommand)]
+    Policy(policy::Command),
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Global options")]
+pub struct Options {
+    /// The data directory [default: the platform's folder for user data]
+    #[arg(long, global = true, value_name = "DIR", env = "BAILIWICK_DATA")]
+    pub data: Option<PathBuf>,
+    /// A TOML file of settings
+    #[arg(long, global = true, value_name = "FILE", env = "BAILIWICK_CONFIG")]
+    pub config: Option<PathBuf>,
+    /// local, an OpenAI-compatible URL, byo:N or none [default: as the data was written; local for new data]
+    #[arg(long, global = true, env = "BAILIWICK_EMBEDDER", hide_env_values = true)]
+    pub embedder: Option<EmbedderSpec>,
+    #[arg(long, global = true, hide = true, env = "BAILIWICK_DATABASE")]
+    pub database: Option<String>,
+    /// Work against a server instead of the data directory
+    #[arg(long, global = true, env = "BAILIWICK_URL")]
+    pub url: Option<url::Url>,
+    /// The credential to work with; needed with --url
+    #[arg(long, global = true, env = "BAILIWICK_TOKEN", hide_env_values = true)]
+    pub token: Option<String>,
+    /// The tenant, where no token names one [default: default]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub tenant: Option<Name>,
+    /// Print the HTTP API's JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Options {
+    /// Flags, over the environment, over the file, over the defaults.
+    pub fn config(&self) -> Result<Config> {
+        if self.database.is_some() {
+            bail!("--database (BAILIWICK_DATABASE): this release stores data in SQLite only; use --data");
+        }
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let mut config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+        config.data = self.data.clone().or(config.data);
+        config.embedder = self.embedder.clone().or(config.embedder);
+        config.embedding.model = variable("BAILIWICK_EMBEDDER_MODEL").or(config.embedding.model);
+        config.embedding.model_dir =
+            variable("BAILIWICK_MODEL_DIR").map(Into::into).or(config.embedding.model_dir);
+        config.embedding.api_key = variable("BAILIWICK_EMBEDDER_API_KEY");
+        config.master_key = variable("BAILIWICK_MASTER_KEY");
+        if let Ok(files) = rlimit::increase_nofile_limit(u64::MAX) {
+            config.max_open_tenants = config.max_open_tenants.min((files / FILES_PER_TENANT).try_into()?);
+        }
+        Ok(config)
+    }
+
+    /// Opens the data directory, for a command that cannot work through a server.
+    pub fn service(&self) -> Result<Arc<Service>> {
+        if self.url.is_some() {
+            bail!("this command works on the data directory, not through --url (BAILIWICK_URL)");
+        }
+        Ok(Arc::new(Service::open(&self.config()?, Arc::new(SystemClock))?))
+    }
+
+    pub fn tenant(&self) -> Name {
+        self.tenant.clone().unwrap_or(Name::DEFAULT)
+    }
+}

@@ -1,0 +1,171 @@
+//! Calls the HTTP API, on a server or in this process. Commands cannot tell which.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use bailiwick_model::api::{Failure, Page};
+use bailiwick_model::{Code, Error, Name, Role, Time};
+use bailiwick_server::InProcess;
+use bailiwick_service::Service;
+use bailiwick_token::Claims;
+pub use http::Method;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::args::Options;
+
+/// A server may be embedding a long document.
+const PATIENCE: Duration = Duration::from_secs(3600);
+
+/// Who a command is when it works on the data directory without a token.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Local {
+    Member,
+    With(Role),
+    Operator,
+}
+
+#[derive(Clone)]
+pub struct Client {
+    transport: Arc<Transport>,
+    token: String,
+}
+
+enum Transport {
+    InProcess(InProcess, Arc<Service>),
+    Server(bailiwick_outbound::Client, url::Url),
+}
+
+impl Client {
+    pub fn connect(options: &Options, local: Local) -> Result<Self> {
+        if options.token.is_some() && options.tenant.is_some() {
+            bail!("a token names its own tenant; leave out --tenant");
+        }
+        if let Some(url) = &options.url {
+            let token = options.token.clone().context("--url needs --token (BAILIWICK_TOKEN)")?;
+            return Ok(Self {
+                transport: Arc::new(Transport::Server(bailiwick_outbound::Client::new(), url.clone())),
+                token,
+            });
+        }
+        let (service, tenant) = (options.service()?, options.tenant());
+        let member = Claims::member(tenant.clone(), Name::literal("local"), service.now(), Time::NEVER);
+        let claims = match local {
+            Local::Operator => Claims::operator(service.now(), Time::NEVER),
+            _ if !service.has_tenant(&tenant)? => bail!("there is no tenant {tenant:?}"),
+            Local::Member => member,
+            Local::With(role) => Claims { roles: vec![role.name()], ..member },
+        };
+        let token = options.token.clone().map_or_else(|| service.issue_token(claims), Ok)?;
+        Ok(Self {
+            transport: Arc::new(Transport::InProcess(
+                InProcess::new(service.clone(), Name::literal("cli"))?,
+                service,
+            )),
+            token,
+        })
+    }
+
+    /// For commands that write or search text: refuses an embedder that is not the data's.
+    pub fn with_embedder(self) -> Result<Self> {
+        if let Transport::InProcess(_, service) = &*self.transport
+            && service.start_embedder()?
+        {
+            eprintln!("The embedding model (90 MB) will be downloaded, once.");
+        }
+        Ok(self)
+    }
+
+    /// The same data directory, as someone else.
+    pub fn as_subject(&self, claims: impl FnOnce(Time) -> Claims) -> Result<Self> {
+        let Transport::InProcess(_, service) = &*self.transport else {
+            bail!("only the data directory can issue tokens")
+        };
+        Ok(Self { transport: self.transport.clone(), token: service.issue_token(claims(service.now()))? })
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.exchange(Method::GET, path, &[])
+    }
+
+    pub fn delete<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.exchange(Method::DELETE, path, &[])
+    }
+
+    pub fn send<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<T> {
+        self.exchange(method, path, &serde_json::to_vec(body)?)
+    }
+
+    /// Every item of a list, page after page.
+    pub fn all<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<Vec<T>> {
+        let (mut items, mut cursor) = (Vec::new(), None::<String>);
+        loop {
+            let query: Vec<_> =
+                query.iter().copied().chain(cursor.as_deref().map(|cursor| ("cursor", cursor))).collect();
+            let page: Page<T> = self.get(&format!("{path}?{}", serde_urlencoded::to_string(query)?))?;
+            items.extend(page.items);
+            cursor = page.next_cursor;
+            if cursor.is_none() {
+                return Ok(items);
+            }
+        }
+    }
+
+    fn exchange<T: DeserializeOwned>(&self, method: Method, path: &str, body: &[u8]) -> Result<T> {
+        loop {
+            let (status, answer) = self.transmit(method.clone(), path, body)?;
+            if status.is_success() {
+                return serde_json::from_slice(&answer)
+                    .context("the answer is not one of a Bailiwick server");
+            }
+            match serde_json::from_slice(&answer) {
+                Ok(Failure { error: Error { code: Code::RateLimited, .. } }) => {
+                    std::thread::sleep(Duration::from_millis(200))
+                }
+                Ok(Failure { error }) => return Err(error.into()),
+                Err(_) => {
+                    return Err(anyhow!(
+                        "the server answered {status}; is --url that of a Bailiwick server?"
+                    ));
+                }
+            }
+        }
+    }
+
+    fn transmit(&self, method: Method, path: &str, body: &[u8]) -> Result<(http::StatusCode, Vec<u8>)> {
+        match &*self.transport {
+            Transport::InProcess(server, _) => {
+                let request = http::Request::builder()
+                    .method(method)
+                    .uri(path)
+                    .header("authorization", format!("Bearer {}", self.token.trim()));
+                let response = server.send(request.body(body.into())?)?;
+                Ok((response.status(), response.into_body()))
+            }
+            Transport::Server(client, base) => {
+                let request = client
+                    .request(method, format!("{}{path}", base.as_str().trim_end_matches('/')))
+                    .bearer(self.token.trim());
+                let response = request
+                    .bytes("application/json", body)
+                    .timeout(PATIENCE)
+                    .max_response_bytes(u64::MAX)
+                    .at_most_once()
+                    .send()?;
+                Ok((response.status(), response.into_body()))
+            }
+        }
+    }
+}
+
+/// An id as one segment of a path.
+pub fn segment(id: &str) -> String {
+    utf8_percent_encode(id, NON_ALPHANUMERIC).to_string()
+}
+
+/// The code of a refusal by the API.
+pub fn code_of(error: &anyhow::Error) -> Option<Code> {
+    error.downcast_ref::<Error>().map(|error| error.code)
+}

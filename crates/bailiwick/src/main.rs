@@ -1,0 +1,56 @@
+//! The `bailiwick` command.
+
+mod args;
+mod client;
+mod demo;
+mod ingest;
+mod memory;
+mod operator;
+mod output;
+mod policy;
+mod serve;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use args::{Arguments, Command};
+use clap::Parser;
+
+/// Gives freed memory back to the system, which keeps the resident size near the index's after a bulk load.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    match run(Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        // As in `bailiwick audit export | head`.
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::FAILURE
+        }
+        Err(error) => {
+            eprintln!("error: {}", output::printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(Arguments { options, command }: Arguments) -> anyhow::Result<()> {
+    match command {
+        Command::Demo => demo::run(&options),
+        Command::Serve { listen } => serve::run(&options, listen),
+        Command::Ingest(arguments) => ingest::run(&options, &arguments),
+        Command::Extract { file } => ingest::extract(&file),
+        Command::Remember(arguments) => memory::remember(&options, arguments),
+        Command::Search(arguments) => memory::search(&options, arguments),
+        Command::Forget { id } => memory::forget(&options, &id),
+        Command::Token(arguments) => operator::token(&options, arguments),
+        Command::Tenant(command) => operator::tenant(&options, command),
+        Command::Reindex => operator::reindex(&options),
+        Command::Audit(command) => operator::audit(&options, &command),
+        Command::Policy(command) => policy::run(&options, command),
+    }
+}

@@ -1,0 +1,109 @@
+//! `remember`, `search` and `forget`.
+
+use std::fmt::Write;
+
+use anyhow::{Result, bail};
+use bailiwick_model::api::{
+    Deleted, Hit, Hits, Mode, NewAccess, NewMemories, NewMemory, Search, WrittenMemories,
+};
+use bailiwick_model::{Code, HitId, Name, Principal, Role, json};
+use clap::Args;
+
+use crate::args::Options;
+use crate::client::{Client, Local, Method, code_of, segment};
+use crate::output::{answer, one_line};
+
+#[derive(Args)]
+pub struct Remember {
+    text: String,
+    /// Remembering under the same key again replaces the memory
+    #[arg(long)]
+    key: Option<String>,
+    #[arg(long)]
+    dataset: Option<Name>,
+    /// Who may read it besides you: user:ID, group:ID, role:NAME or everyone
+    #[arg(long = "reader", value_name = "PRINCIPAL")]
+    readers: Vec<Principal>,
+}
+
+#[derive(Args)]
+pub struct Find {
+    query: String,
+    /// [default: 10]
+    #[arg(long)]
+    limit: Option<usize>,
+    /// hybrid, keyword or vector [default: all that is available]
+    #[arg(long, value_parser = |text: &str| json::from_value::<Mode>(text.into()))]
+    mode: Option<Mode>,
+    /// Only in these datasets
+    #[arg(long = "dataset", value_name = "DATASET")]
+    datasets: Option<Vec<Name>>,
+    /// Over metadata, such as '{"year": {"$gte": 2024}}'
+    #[arg(long, value_name = "JSON", value_parser = |text: &str| json::from_slice::<json::Object>(text.as_bytes()))]
+    filter: Option<json::Object>,
+}
+
+pub fn remember(options: &Options, Remember { text, key, dataset, readers }: Remember) -> Result<()> {
+    let access = (!readers.is_empty()).then(|| NewAccess { readers, ..NewAccess::default() });
+    let batch =
+        NewMemories { memories: vec![NewMemory { text, key, dataset, access, ..NewMemory::default() }] };
+    let written: WrittenMemories = Client::connect(options, Local::Member)?.with_embedder()?.send(
+        Method::POST,
+        "/v1/memories",
+        &batch,
+    )?;
+    answer(options, &written, |written| written.memories.iter().map(|memory| memory.id.to_string()).collect())
+}
+
+pub fn search(options: &Options, Find { query, limit, mode, datasets, filter }: Find) -> Result<()> {
+    let request = Search { query: Some(query), limit, mode, datasets, filter, ..Search::default() };
+    let found: Hits = Client::connect(options, Local::Member)?.with_embedder()?.send(
+        Method::POST,
+        "/v1/search",
+        &request,
+    )?;
+    answer(options, &found, |Hits { hits, .. }| {
+        let mut text = String::new();
+        for (rank, hit) in (1..).zip(hits) {
+            let id = hit.id.record;
+            _ = write!(
+                text,
+                "{rank}. {}\n   {}\n   score {:.2}, id {id}\n\n",
+                source(hit),
+                one_line(&hit.text, 400),
+                hit.score
+            );
+        }
+        if hits.is_empty() { "Nothing found.".into() } else { text.trim_end().into() }
+    })
+}
+
+/// Where a hit came from, on one line.
+fn source(hit: &Hit) -> String {
+    let day: String = hit.provenance.recorded_at.to_string().chars().take(10).collect();
+    let source = match (hit.document_id, &hit.key) {
+        (Some(_), Some(key)) => {
+            hit.heading.iter().fold(key.clone(), |key, heading| format!("{key} > {heading}"))
+        }
+        (_, key) => format!(
+            "memory{} by {}, {day}",
+            key.iter().map(|key| format!(" {key:?}")).collect::<String>(),
+            hit.provenance.written_by
+        ),
+    };
+    one_line(&source, 1000)
+}
+
+pub fn forget(options: &Options, id: &str) -> Result<()> {
+    if let Ok(HitId { record, chunk: Some(_) }) = id.parse() {
+        bail!("that is one chunk of a document; to delete the whole document, forget {record}");
+    }
+    let client = Client::connect(options, Local::With(Role::Curator))?;
+    let deleted: Deleted = match client.delete(&format!("/v1/memories/{}", segment(id))) {
+        Err(error) if code_of(&error) == Some(Code::NotFound) => {
+            client.delete(&format!("/v1/documents/{}", segment(id)))
+        }
+        outcome => outcome,
+    }?;
+    answer(options, &deleted, |deleted| format!("Deleted {}.", deleted.id))
+}

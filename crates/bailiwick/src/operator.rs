@@ -1,0 +1,149 @@
+//! The commands of whoever runs the install: `token`, `tenant`, `reindex` and `audit`.
+
+use std::io::{BufWriter, Write};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use bailiwick_model::api::{Deleted, NewTenant, Page, Tenant};
+use bailiwick_model::{Error, Name};
+use bailiwick_token::Claims;
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use crate::args::Options;
+use crate::client::{Client, Local, Method, segment};
+use crate::output::{answer, count, progress};
+
+#[derive(Args)]
+pub struct Token {
+    #[arg(long, required_unless_present = "operator")]
+    subject: Option<Name>,
+    #[arg(long = "group", value_name = "GROUP")]
+    groups: Vec<Name>,
+    /// curator, admin, reviewer, auditor, aligner, delegate, or a name of your own for role:NAME
+    #[arg(long = "role", value_name = "ROLE")]
+    roles: Vec<Name>,
+    #[arg(long)]
+    fleet: Option<Name>,
+    /// The agent that acts for the subject
+    #[arg(long)]
+    agent: Option<Name>,
+    /// A guest is not part of `everyone`
+    #[arg(long)]
+    guest: bool,
+    /// How long it lasts, such as 90s, 1h or 30d
+    #[arg(long, default_value = "1h", value_parser = humantime::parse_duration)]
+    ttl: Duration,
+    /// The operator's token, which keeps tenants and the global corpus
+    #[arg(long, conflicts_with_all = ["subject", "groups", "roles", "fleet", "agent", "guest"])]
+    operator: bool,
+}
+
+#[derive(Subcommand)]
+pub enum TenantCommand {
+    /// Create a tenant; a running server serves it at once
+    Create { name: Name },
+    /// List the tenants, oldest first
+    List,
+    /// Destroy a tenant, with its key and all its data
+    Delete { name: Name },
+}
+
+#[derive(Subcommand)]
+pub enum AuditCommand {
+    /// Check that no event was changed, reordered or removed from within a chain
+    Verify(Trail),
+    /// Print the events as JSON Lines
+    Export(Trail),
+}
+
+#[derive(Args)]
+pub struct Trail {
+    /// The operator's trail instead of a tenant's
+    #[arg(long)]
+    operator: bool,
+}
+
+pub fn token(options: &Options, token: Token) -> Result<()> {
+    let service = Options { url: None, ..options.clone() }.service()?;
+    let (now, tenant) = (service.now(), options.tenant());
+    let expires_at = now + token.ttl;
+    let claims = match token.subject {
+        None if options.tenant.is_some() => bail!("the operator's token spans tenants; leave out --tenant"),
+        None => Claims::operator(now, expires_at),
+        Some(subject) => {
+            if !service.has_tenant(&tenant)? {
+                eprintln!("warning: there is no tenant {tenant:?}; the token will work once it is created");
+            }
+            let Token { groups, roles, fleet, agent, guest, .. } = token;
+            Claims {
+                groups,
+                roles,
+                fleet,
+                agent,
+                guest: Some(guest),
+                ..Claims::member(tenant, subject, now, expires_at)
+            }
+        }
+    };
+    let token = service.issue_token(claims)?;
+    answer(options, &json!({"access_token": token}), |_| token.clone())
+}
+
+pub fn tenant(options: &Options, command: TenantCommand) -> Result<()> {
+    let client = Client::connect(options, Local::Operator)?;
+    match command {
+        TenantCommand::Create { name } => {
+            let tenant: Tenant = client.send(Method::POST, "/v1/tenants", &NewTenant { name })?;
+            answer(options, &tenant, |tenant| format!("Created the tenant {}.", tenant.name))
+        }
+        TenantCommand::List => {
+            let page = Page::<Tenant> { items: client.all("/v1/tenants", &[])?, next_cursor: None };
+            answer(options, &page, |page| {
+                page.items.iter().map(|tenant| &*tenant.name).collect::<Vec<_>>().join("\n")
+            })
+        }
+        TenantCommand::Delete { name } => {
+            let deleted: Deleted = client.delete(&format!("/v1/tenants/{}", segment(&name)))?;
+            answer(options, &deleted, |deleted| format!("Deleted the tenant {}.", deleted.id))
+        }
+    }
+}
+
+pub fn reindex(options: &Options) -> Result<()> {
+    if options.tenant.is_some() {
+        bail!("all tenants share one embedder, so reindex moves them all; leave out --tenant");
+    }
+    let (service, bar) =
+        (options.service()?, progress(None, "{spinner} {pos} records, {elapsed} {wide_msg}")?);
+    let embedder = service.reindex(&mut |step| {
+        bar.set_message(step.tenant.map_or("the global corpus".into(), |tenant| format!("{tenant:?}")));
+        bar.inc(step.records as u64);
+    });
+    bar.finish_and_clear();
+    let (embedder, records) = (embedder?, bar.position());
+    answer(options, &json!({"embedder": embedder, "records": records}), |_| {
+        format!("Reindexed {}. Every tenant now uses {embedder}.", count(records as usize, "record"))
+    })
+}
+
+pub fn audit(options: &Options, command: &AuditCommand) -> Result<()> {
+    let (AuditCommand::Verify(trail) | AuditCommand::Export(trail)) = command;
+    let (service, tenant) = (options.service()?, Some(options.tenant()).filter(|_| !trail.operator));
+    if let AuditCommand::Export(_) = command {
+        let mut out = BufWriter::new(std::io::stdout().lock());
+        service.audit_trail(tenant.as_ref(), &mut |link| {
+            serde_json::to_writer(&mut out, link).map_err(Error::unavailable)?;
+            writeln!(out).map_err(Error::unavailable)
+        })?;
+        return Ok(out.flush()?);
+    }
+    let mut events = 0;
+    service.audit_trail(tenant.as_ref(), &mut |_| {
+        events += 1;
+        Ok(())
+    })?;
+    answer(options, &json!({"events": events, "valid": true}), |_| {
+        format!("The chains hold: {}.", count(events, "event"))
+    })
+}

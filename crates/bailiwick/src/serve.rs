@@ -1,0 +1,65 @@
+//! `serve`.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bailiwick_model::SystemClock;
+use bailiwick_service::Service;
+use tokio::net::TcpListener;
+
+use crate::args::Options;
+use crate::output::say;
+
+const UPKEEP_EVERY: Duration = Duration::from_secs(5);
+
+pub fn run(options: &Options, listen: Option<SocketAddr>) -> Result<()> {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    let config = options.config()?;
+    let service = Arc::new(Service::open(&config, Arc::new(SystemClock))?);
+    if service.start_embedder()? {
+        eprintln!("Downloading the embedding model (90 MB), once. Requests that need it will wait.");
+    }
+    let background = service.clone();
+    std::thread::spawn(move || {
+        if let Err(error) = background.warm_up() {
+            eprintln!("warning: {error}");
+        }
+        loop {
+            background.keep_up();
+            std::thread::sleep(UPKEEP_EVERY);
+        }
+    });
+
+    let address = listen.unwrap_or(config.listen);
+    if !address.ip().is_loopback() {
+        eprintln!(
+            "warning: {address} is reachable from other machines, and this server speaks plain HTTP; put a TLS proxy in front"
+        );
+    }
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let listener =
+            TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+        let stop = stop_signal()?;
+        say(format!("listening on http://{}", listener.local_addr()?))?;
+        Ok(bailiwick_server::serve(listener, service, stop).await?)
+    })
+}
+
+#[cfg(unix)]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { _ = tokio::signal::ctrl_c().await })
+}

@@ -1,0 +1,29 @@
+//! Two ways to a running product, [`World`] in this process and [`Install`] as real processes, and a
+//! [`Person`] who calls either.
+
+mod install;
+mod person;
+mod world;
+
+use std::io::Write;
+
+pub use install::Install;
+pub use person::{Person, escaped, texts};
+pub use world::{Identity, World};
+
+/// Whether these programs are installed. If not, a test says that it is skipped; in CI, nothing is.
+pub fn has_programs(programs: &[&str]) -> bool {
+    let missing = programs
+        .iter()
+        .find(|program| std::process::Command::new(program).arg("--version").output().is_err());
+    if let Some(program) = missing {
+        assert!(std::env::var_os("CI").is_none(), "{program} is not installed");
+        // Not through `eprintln`, whose output a passing test hides.
+        _ = writeln!(
+            std::io::stderr(),
+            "skipped {:?}: {program} is not installed",
+            std::thread::current().name().unwrap_or_default()
+        );
+    }
+    missing.is_none()
+}

@@ -1,0 +1,142 @@
+//! Reading requests, so that every refusal has the one error shape and names its field.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::header;
+use axum::http::request::Parts;
+use axum::response::Response;
+use bailiwick_model::api::IfMatch;
+use bailiwick_model::{Error, Limits, RequestId, Result, json};
+use bailiwick_service::{Caller, Service};
+use http_body::Body as _;
+use http_body_util::BodyExt;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::task::block_in_place;
+
+use crate::App;
+use crate::reply::{self, Refusal, Reply};
+
+/// An authenticated request. It comes first in every handler, so no body is read for a stranger.
+pub struct Api {
+    service: Arc<Service>,
+    caller: Caller,
+    query: Option<String>,
+}
+
+impl Api {
+    /// Reads the query string. A route that does not call this takes none.
+    pub fn query<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let query = self.query.take().unwrap_or_default();
+        let pairs = url::form_urlencoded::parse(query.as_bytes());
+        serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs)).map_err(Error::invalid)
+    }
+
+    /// Calls the service and answers with its result as JSON.
+    pub fn json<T: Serialize>(self, call: impl FnOnce(&Service, &Caller) -> Result<T>) -> Reply {
+        self.run(|service, caller| reply::json(&call(service, caller)?))
+    }
+
+    /// The service blocks. It runs on this thread, which spares a search two hops between threads, while the
+    /// runtime hands its other work to another.
+    pub fn run(mut self, call: impl FnOnce(&Service, &Caller) -> Result<Response>) -> Reply {
+        // A `dry_run` or a `tenant` that a route does not know must not be ignored.
+        self.query::<NoQuery>()?;
+        let outcome = block_in_place(|| catch_unwind(AssertUnwindSafe(|| call(&self.service, &self.caller))));
+        Ok(outcome.unwrap_or_else(|_| Err(Error::internal("the server failed on this request")))?)
+    }
+}
+
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NoQuery {}
+
+impl FromRequestParts<App> for Api {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, App { service, pipeline }: &App) -> Result<Self, Refusal> {
+        let mut values = parts.headers.get_all(header::AUTHORIZATION).iter();
+        let credential = values
+            .next()
+            .filter(|_| values.next().is_none())
+            .and_then(|value| value.to_str().ok()?.split_once(' '));
+        let Some((_, token)) = credential.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+            return Err(Error::unauthenticated("send one header `Authorization: Bearer TOKEN`").into());
+        };
+        let (token, id) = (token.trim(), parts.extensions.get().copied().unwrap_or_else(RequestId::random));
+        let authenticate = || service.authenticate(token, id, pipeline.clone());
+        let caller = if service.has_verified(token) { authenticate() } else { block_in_place(authenticate) }?;
+        Ok(Self { service: service.clone(), caller, query: parts.uri.query().map(Into::into) })
+    }
+}
+
+/// A JSON body.
+pub struct Body<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self, Refusal> {
+        let within_limit = |size| Limits::check("body", size, app.service.limits().request_bytes, "bytes");
+        let mut body = request.into_body();
+        let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+        within_limit(announced)?;
+        let mut bytes = Vec::with_capacity(announced);
+        while let Some(frame) = body.frame().await {
+            let data =
+                frame.map_err(|_| Error::invalid("the body was cut off"))?.into_data().unwrap_or_default();
+            within_limit(bytes.len() + data.len())?;
+            bytes.extend_from_slice(&data);
+        }
+        // Editors on Windows put a byte order mark in front.
+        let parse = || json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+        Ok(Self(if bytes.len() < 64 << 10 { parse() } else { block_in_place(parse) }?))
+    }
+}
+
+/// The `{id}` of a route.
+pub struct Path<T>(pub T);
+
+impl<T: DeserializeOwned + Send> FromRequestParts<App> for Path<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
+        let parsed = axum::extract::Path::from_request_parts(parts, app).await;
+        Ok(Self(parsed.map_err(|rejection| Error::invalid(rejection.body_text()).at("id"))?.0))
+    }
+}
+
+/// The `If-Match` header.
+#[derive(utoipa::IntoParams)]
+#[into_params(names("If-Match"), parameter_in = Header)]
+pub struct Versions(
+    /// Refuses the change with 409 unless the record is at this version.
+    #[param(value_type = Option<String>)]
+    pub IfMatch,
+);
+
+impl FromRequestParts<App> for Versions {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Refusal> {
+        let values = parts.headers.get_all(header::IF_MATCH);
+        let tags: Vec<_> = values
+            .iter()
+            .flat_map(|value| value.to_str().unwrap_or_default().split(','))
+            .map(str::trim)
+            .collect();
+        if tags.is_empty() || tags == ["*"] {
+            return Ok(Self(IfMatch(None)));
+        }
+        // A proxy that compresses marks the tag as weak, and people leave out the quotes.
+        let versions = tags
+            .iter()
+            .map(|tag| tag.trim_start_matches("W/").trim_matches('"').parse())
+            .collect::<Result<_, _>>();
+        Ok(Self(IfMatch(Some(
+            versions.map_err(|_| Error::invalid("expected a version such as \"3\"").at("If-Match"))?,
+        ))))
+    }
+}

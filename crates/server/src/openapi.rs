@@ -1,0 +1,62 @@
+//! `/openapi.json`, generated from the handlers' types.
+
+use std::sync::{Arc, LazyLock};
+
+use axum::Router;
+use bailiwick_model::api::Failure;
+use utoipa::openapi::path::Operation;
+use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::{ContentBuilder, Info, OpenApi, Ref, ResponseBuilder};
+use utoipa::{PartialSchema, ToSchema};
+
+use crate::App;
+use crate::reply::{self, Refusal};
+
+pub fn route(document: OpenApi) -> Router<App> {
+    let document = Arc::new(LazyLock::new(move || complete(document)));
+    Router::new()
+        .route("/openapi.json", axum::routing::get(async move || reply::json(&**document).map_err(Refusal)))
+}
+
+/// Adds what all operations share.
+fn complete(mut document: OpenApi) -> OpenApi {
+    document.info = Info::new("Bailiwick", env!("CARGO_PKG_VERSION"));
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme(
+        "token",
+        SecurityScheme::Http(HttpBuilder::new().scheme(HttpAuthScheme::Bearer).build()),
+    );
+    let mut schemas = vec![(Failure::name().into(), Failure::schema())];
+    Failure::schemas(&mut schemas);
+    components.schemas.extend(schemas);
+    for (path, item) in &mut document.paths.paths {
+        let operations = [
+            ("get", &mut item.get),
+            ("post", &mut item.post),
+            ("put", &mut item.put),
+            ("patch", &mut item.patch),
+            ("delete", &mut item.delete),
+        ];
+        for (method, operation) in operations {
+            operation.iter_mut().for_each(|operation| complete_operation(method, path, operation));
+        }
+    }
+    document
+}
+
+fn complete_operation(method: &str, path: &str, operation: &mut Operation) {
+    let words: Vec<_> = path
+        .trim_start_matches("/v1")
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    operation.operation_id = Some(format!("{method}_{}", words.join("_")));
+    operation.tags = Some(words.first().map(|word| word.to_string()).into_iter().collect());
+    if path.starts_with("/v1/") {
+        operation.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
+    }
+    let failure = ContentBuilder::new().schema(Some(Ref::from_schema_name(Failure::name()))).build();
+    let refusal =
+        ResponseBuilder::new().description("A refusal").content("application/json", failure).build();
+    operation.responses.responses.entry("default".into()).or_insert(refusal.into());
+}

@@ -1,0 +1,78 @@
+//! The directory: four routes for each kind of entry, the settings, and the whole as one file. All need `admin`.
+
+use bailiwick_model::Name;
+use bailiwick_model::api::{Deleted, DryRun, ListEntries, Named, Page, Policy, PolicyChanges};
+use bailiwick_model::directory::{
+    Alias, Caps, Dataset, EntryKind, Fleet, Group, Label, SecurityRole, Settings, Subject, Unit,
+};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::App;
+use crate::extract::{Api, Body, Path};
+use crate::reply::Reply;
+
+/// A macro, because the OpenAPI description of a handler cannot be generic.
+macro_rules! sections {
+    ($($kind:ident),*) => {
+        OpenApiRouter::new()$(.nest(&format!("/v1/{}", $kind::SECTION.name()), {
+            /// List the entries, oldest first (admin)
+            #[utoipa::path(get, path = "/", params(ListEntries), responses((status = OK, body = Page<Named<$kind>>)))]
+            async fn list(mut api: Api) -> Reply {
+                let request: ListEntries = api.query()?;
+                api.json(|service, caller| service.entries::<$kind>(caller, &request))
+            }
+
+            /// Read an entry (admin)
+            #[utoipa::path(get, path = "/{id}", params(("id" = String, Path)), responses((status = OK, body = Named<$kind>)))]
+            async fn get(api: Api, Path(id): Path<Name>) -> Reply {
+                api.json(|service, caller| service.entry::<$kind>(caller, &id))
+            }
+
+            /// Create or replace an entry (admin)
+            #[utoipa::path(put, path = "/{id}", params(("id" = String, Path)), request_body = $kind, responses((status = OK, body = Named<$kind>)))]
+            async fn put(api: Api, Path(id): Path<Name>, Body(entry): Body<$kind>) -> Reply {
+                api.json(|service, caller| service.put_entry(caller, id, entry))
+            }
+
+            /// Delete an entry (admin)
+            #[utoipa::path(delete, path = "/{id}", params(("id" = String, Path)), responses((status = OK, body = Deleted)))]
+            async fn delete(api: Api, Path(id): Path<Name>) -> Reply {
+                api.json(|service, caller| service.delete_entry::<$kind>(caller, &id))
+            }
+
+            OpenApiRouter::new().routes(routes!(list)).routes(routes!(get, put, delete))
+        }))*
+    };
+}
+
+pub fn routes() -> OpenApiRouter<App> {
+    sections!(Subject, Alias, Group, Fleet, Caps, Label, Unit, SecurityRole, Dataset)
+        .routes(routes!(settings, put_settings))
+        .routes(routes!(export_policy, apply_policy))
+}
+
+/// Read the tenant's settings (admin)
+#[utoipa::path(get, path = "/v1/settings", responses((status = OK, body = Settings)))]
+async fn settings(api: Api) -> Reply {
+    api.json(|service, caller| service.settings(caller))
+}
+
+/// Replace the tenant's settings (admin)
+#[utoipa::path(put, path = "/v1/settings", request_body = Settings, responses((status = OK, body = Settings)))]
+async fn put_settings(api: Api, Body(settings): Body<Settings>) -> Reply {
+    api.json(|service, caller| Ok(service.put_entry(caller, Name::DEFAULT, settings)?.entry))
+}
+
+/// The directory as one file (admin)
+#[utoipa::path(get, path = "/v1/policy", responses((status = OK, body = Policy)))]
+async fn export_policy(api: Api) -> Reply {
+    api.json(|service, caller| service.export_policy(caller))
+}
+
+/// Replace each section that the file has, in one commit (admin)
+#[utoipa::path(put, path = "/v1/policy", params(DryRun), request_body = Policy, responses((status = OK, body = PolicyChanges)))]
+async fn apply_policy(mut api: Api, Body(policy): Body<Policy>) -> Reply {
+    let DryRun { dry_run } = api.query()?;
+    api.json(|service, caller| service.apply_policy(caller, &policy, dry_run))
+}

@@ -1,0 +1,49 @@
+//! The caller's scope, token exchange, and the operator's tenants.
+
+use bailiwick_model::Name;
+use bailiwick_model::api::{Deleted, Exchange, Exchanged, Me, NewTenant, Page, Paging, Tenant};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::App;
+use crate::extract::{Api, Body, Path};
+use crate::reply::Reply;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(me))
+        .routes(routes!(exchange))
+        .routes(routes!(create_tenant, list_tenants))
+        .routes(routes!(delete_tenant))
+}
+
+/// The caller's scope
+#[utoipa::path(get, path = "/v1/me", responses((status = OK, body = Me)))]
+async fn me(api: Api) -> Reply {
+    api.json(|service, caller| service.me(caller))
+}
+
+/// Get a short-lived token that acts for a user (delegate)
+#[utoipa::path(post, path = "/v1/token/exchange", request_body = Exchange, responses((status = OK, body = Exchanged)))]
+async fn exchange(api: Api, Body(request): Body<Exchange>) -> Reply {
+    api.json(|service, caller| service.exchange_token(caller, request))
+}
+
+/// Create a tenant (operator)
+#[utoipa::path(post, path = "/v1/tenants", request_body = NewTenant, responses((status = OK, body = Tenant)))]
+async fn create_tenant(api: Api, Body(tenant): Body<NewTenant>) -> Reply {
+    api.json(|service, caller| service.create_tenant(caller, tenant))
+}
+
+/// List the tenants (operator)
+#[utoipa::path(get, path = "/v1/tenants", params(Paging), responses((status = OK, body = Page<Tenant>)))]
+async fn list_tenants(mut api: Api) -> Reply {
+    let paging: Paging = api.query()?;
+    api.json(|service, caller| service.list_tenants(caller, &paging))
+}
+
+/// Destroy a tenant, with its key and all its data (operator)
+#[utoipa::path(delete, path = "/v1/tenants/{id}", params(("id" = String, Path)), responses((status = OK, body = Deleted)))]
+async fn delete_tenant(api: Api, Path(name): Path<Name>) -> Reply {
+    api.json(|service, caller| service.delete_tenant(caller, &name))
+}

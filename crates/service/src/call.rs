@@ -1,0 +1,205 @@
+//! One request from start to finish: its tenant, its scope, and its one audit event.
+
+use std::sync::Arc;
+
+use bailiwick_audit::{Action, Event, Grantee, Outcome, Pending, Pseudonym, Touch};
+use bailiwick_model::{Error, Id, Name, Principal, Record, Result, Role, TenantId, Time};
+use bailiwick_policy::{Clause, Scope};
+use bailiwick_seal::Hasher;
+use bailiwick_store::{Commit, Committed, Expect, Head, Op, tenant_gone};
+use bailiwick_token::Source;
+
+use crate::tenant::{Reader, Tenant};
+use crate::{Caller, Service};
+
+/// A write that loses this many races gives up. Rivals in this process are held off after the first two.
+const ATTEMPTS: usize = 50;
+const UNGUARDED_ATTEMPTS: usize = 2;
+
+pub(crate) struct Call<'a> {
+    pub service: &'a Service,
+    pub caller: &'a Caller,
+    pub tenant: Arc<Tenant>,
+    /// The tenant's last commit when the scope was derived.
+    pub head: Head,
+    pub scope: Arc<Scope>,
+    pub now: Time,
+    /// Use cases add what they touch; the rest is filled in here.
+    pub event: Event,
+    recorded: bool,
+}
+
+/// What one attempt at a write would commit, and its answer.
+pub(crate) struct Plan<T> {
+    pub expect: Vec<Expect>,
+    pub ops: Vec<Op>,
+    pub answer: T,
+}
+
+impl<T> Plan<T> {
+    pub fn nothing(answer: T) -> Self {
+        Self { expect: Vec::new(), ops: Vec::new(), answer }
+    }
+}
+
+impl Service {
+    /// Runs a use case. Its answer leaves only after its audit event is written.
+    pub(crate) fn call<T>(
+        &self,
+        caller: &Caller,
+        action: Action,
+        run: impl FnOnce(&mut Call) -> Result<T>,
+    ) -> Result<T> {
+        let (credential, now) = (&caller.credential, self.now());
+        let (tenant, head) = self.tenants.fresh(credential.tenant.as_ref())?;
+        if tenant.succeeds.is_some_and(|removed_at| credential.issued_at < removed_at) {
+            return Err(tenant_gone());
+        }
+        let mut event =
+            Event::new(now, caller.request_id, action, Pseudonym(Id::default()), self.install.store.kind());
+        event.policy_version = head.policy_version;
+        let scope = match tenant.scope(credential, &self.limits, now) {
+            Ok(scope) => scope,
+            Err(error) => return record(&tenant, caller, event, Err(error)),
+        };
+        let mut call = Call { service: self, caller, tenant, head, scope, now, event, recorded: false };
+        let outcome = match action {
+            Action::Identify => run(&mut call),
+            _ if call.scope.holds(Role::Aligner) => {
+                Err(Error::forbidden("an aligner's token is for alignment only"))
+            }
+            _ => run(&mut call),
+        };
+        if call.recorded {
+            return outcome;
+        }
+        call.describe_scope();
+        record(&call.tenant, caller, call.event, outcome)
+    }
+}
+
+/// Appends the event of a call that committed nothing.
+fn record<T>(tenant: &Tenant, caller: &Caller, mut event: Event, outcome: Result<T>) -> Result<T> {
+    event.error = outcome.as_ref().err().map(|error| error.code);
+    event.outcome = Outcome::of(event.error);
+    if outcome.is_err() {
+        // Nothing was returned or changed; what stays is which ids were asked for.
+        event.records.retain(|touch| touch.version.is_none());
+        event.entries.clear();
+    }
+    tenant.store.append_event(signed(tenant, caller, &mut event, false)?).and(outcome)
+}
+
+/// Names the caller in an event, by pseudonym.
+fn signed(tenant: &Tenant, caller: &Caller, event: &mut Event, durable: bool) -> Result<Pending> {
+    let claims = &caller.credential;
+    let pseudonym = |subject: &Name| tenant.pseudonym(subject, durable);
+    event.subject = pseudonym(&claims.subject)?;
+    event.agent = claims.agent.as_ref().map(pseudonym).transpose()?;
+    if let Source::Exchange(delegate) = &claims.source {
+        event.delegate = Some(pseudonym(&delegate.subject)?);
+    }
+    event.fleet.clone_from(&claims.fleet);
+    Pending::new(tenant.key.clone(), event)
+}
+
+impl Call<'_> {
+    /// Catches up with the store and derives the scope again.
+    pub fn refresh(&mut self) -> Result<()> {
+        self.now = self.service.now();
+        self.head = self.tenant.refresh()?;
+        self.scope = self.tenant.scope(&self.caller.credential, &self.service.limits, self.now)?;
+        Ok(())
+    }
+
+    /// A snapshot that is no newer than the scope, so that nothing written after a revocation is judged by
+    /// the rights from before it.
+    pub fn reader<'t>(&mut self, tenant: &'t Tenant) -> Result<Reader<'t>> {
+        for _ in 0..ATTEMPTS {
+            let reader = tenant.reader()?;
+            if tenant.id != self.tenant.id || reader.head.policy_version == self.scope.policy_version() {
+                return Ok(reader);
+            }
+            drop(reader);
+            self.refresh()?;
+        }
+        Err(busy())
+    }
+
+    /// The tenants whose records the caller might read: its own, then the global corpus if that has any.
+    pub fn corpora(&self) -> Result<Vec<(Arc<Tenant>, Head)>> {
+        let mut corpora = vec![(self.tenant.clone(), self.head)];
+        if self.tenant.id != TenantId::GLOBAL {
+            corpora.extend(
+                Some(self.service.tenants.fresh(None)?).filter(|(global, _)| global.layout().is_some()),
+            );
+        }
+        Ok(corpora)
+    }
+
+    /// Plans a write and commits it with its audit event. The commit checks that the directory and whatever
+    /// else the plan rests on are unchanged; if not, it is planned again.
+    pub fn write<T>(&mut self, mut plan: impl FnMut(&mut Self) -> Result<Plan<T>>) -> Result<T> {
+        let (tenant, asked) = (self.tenant.clone(), self.event.records.len());
+        for attempt in 0..ATTEMPTS {
+            let turn = (attempt >= UNGUARDED_ATTEMPTS).then(|| tenant.turns.write());
+            if attempt > 0 {
+                self.event.records.truncate(asked);
+                self.event.entries.clear();
+                self.refresh()?;
+            }
+            let Plan { mut expect, ops, answer } = plan(self)?;
+            if ops.is_empty() {
+                return Ok(answer);
+            }
+            // A membership may have run out while the embedder worked.
+            if !self.scope.is_current(&tenant.directory(), self.service.now()) {
+                continue;
+            }
+            expect.push(Expect::PolicyVersion(self.scope.policy_version()));
+            self.describe_scope();
+            let mut event = self.event.clone();
+            event.records.retain(|touch| touch.version.is_some());
+            let event = signed(&tenant, self.caller, &mut event, true)?;
+            let shared_turn = turn.is_none().then(|| tenant.turns.read());
+            let committed = tenant.store.commit(Commit { expect, ops, event })?;
+            drop((turn, shared_turn));
+            if committed == Committed::Yes {
+                self.recorded = true;
+                tenant.follow_own_write();
+                return Ok(answer);
+            }
+        }
+        Err(busy())
+    }
+
+    fn describe_scope(&mut self) {
+        let rule = self.scope.read_rule(self.tenant.id).digest();
+        self.event.scope = Some(self.tenant.key.hash(&[b"scope", &rule.0]));
+        self.event.policy_version = self.scope.policy_version();
+        self.event.roles = self.scope.roles().iter().map(|role| role.name()).collect();
+    }
+
+    /// Notes a record that was returned or changed. The caller may add to the note.
+    pub fn touch(&mut self, record: &Record, clause: Clause) -> &mut Touch {
+        self.event.records.push_mut(Touch {
+            version: Some(record.version),
+            revision: Some(record.revision()),
+            hash: Some(Hasher::salted(record.salt).add(&record.content.sha256).finish()),
+            clause: Some(clause),
+            ..Touch::asked(record.id)
+        })
+    }
+
+    /// Principals as the audit trail may hold them.
+    pub fn grantees(&self, principals: &[&Principal]) -> Result<Vec<Grantee>> {
+        let users: Vec<Name> = principals.iter().filter_map(|principal| principal.as_user()).collect();
+        let others = principals.iter().filter(|principal| principal.as_user().is_none());
+        let pseudonyms = self.tenant.pseudonyms(&users, true)?.into_iter().map(Grantee::Subject);
+        Ok(pseudonyms.chain(others.map(|other| Grantee::Principal((*other).clone()))).collect())
+    }
+}
+
+pub(crate) fn busy() -> Error {
+    Error::unavailable("the tenant kept changing under this request; try again")
+}

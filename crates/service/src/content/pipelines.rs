@@ -1,0 +1,148 @@
+//! Which embedder an install uses. The store records it, since vectors of two embedders cannot be compared.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bailiwick_config::{Config, Embedding};
+use bailiwick_model::{Error, Result};
+use bailiwick_text::embed::{Embedder, EmbedderOptions, EmbedderSpec};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::{Layout, Pipeline, Recipe};
+use crate::install::Install;
+
+const SETTING: &str = "embedders";
+
+/// Enough to set an embedder up again in another process. Its JSON form is part of the stored format.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Recorded {
+    pub recipe: Recipe,
+    pub spec: EmbedderSpec,
+    model: Option<String>,
+    model_dir: Option<PathBuf>,
+    dimensions: Option<usize>,
+    max_tokens: Option<usize>,
+}
+
+/// The embedder for new tenants, then those that tenants may still use while a reindex is under way.
+type Embedders = Vec<Recorded>;
+
+pub struct Pipelines {
+    install: Arc<Install>,
+    spec: Option<EmbedderSpec>,
+    settings: Embedding,
+    built: Mutex<HashMap<Recipe, Arc<Pipeline>>>,
+}
+
+impl Pipelines {
+    pub fn new(install: Arc<Install>, config: &Config) -> Self {
+        Self {
+            install,
+            spec: config.embedder.clone(),
+            settings: config.embedding.clone(),
+            built: Mutex::default(),
+        }
+    }
+
+    /// The pipeline of a tenant with this layout, or for the first content of one without.
+    pub fn of(&self, layout: Option<&Layout>) -> Result<Arc<Pipeline>> {
+        let Some(layout) = layout else {
+            let current = self.recorded()?.into_iter().next();
+            return current
+                .map_or_else(|| self.switch_to_configured(), |current| self.by_recipe(&current.recipe));
+        };
+        let pipeline = self.by_recipe(&layout.recipe)?;
+        pipeline.adopt(layout).map(|()| pipeline)
+    }
+
+    pub fn by_recipe(&self, recipe: &Recipe) -> Result<Arc<Pipeline>> {
+        if let Some(pipeline) = self.built.lock().get(recipe) {
+            return Ok(pipeline.clone());
+        }
+        let recorded = self.recorded()?.into_iter().find(|recorded| recorded.recipe == *recipe);
+        match recorded.map(|recorded| self.build(recorded)).transpose()? {
+            Some((_, pipeline)) if pipeline.recipe == *recipe => Ok(pipeline),
+            _ => Err(Error::unavailable(format!(
+                "the data was indexed with {recipe}, which is not set up; run `bailiwick reindex`"
+            ))),
+        }
+    }
+
+    /// The configured pipeline, and the recorded embedder if that is another one.
+    pub fn configured(&self) -> Result<(Arc<Pipeline>, Option<Recorded>)> {
+        let recorded = self.recorded()?;
+        let (wanted, pipeline) = self.wanted(recorded.first())?;
+        if !recorded.is_empty() && recorded.iter().all(|one| one.recipe != wanted.recipe) {
+            return Ok((pipeline, recorded.into_iter().next()));
+        }
+        // The same embedder may have moved to another host or folder.
+        self.install.change_setting(SETTING, |old: Option<&Embedders>| {
+            let update =
+                |one: &Recorded| if one.recipe == wanted.recipe { wanted.clone() } else { one.clone() };
+            Ok(old.map_or_else(|| vec![wanted.clone()], |old| old.iter().map(update).collect()))
+        })?;
+        Ok((pipeline, None))
+    }
+
+    /// Makes the configured pipeline the one for new tenants.
+    pub fn switch_to_configured(&self) -> Result<Arc<Pipeline>> {
+        let (wanted, pipeline) = self.wanted(self.recorded()?.first())?;
+        self.install.change_setting(SETTING, |old: Option<&Embedders>| {
+            let others = old.into_iter().flatten().filter(|one| one.recipe != wanted.recipe).cloned();
+            Ok(std::iter::once(wanted.clone()).chain(others).collect())
+        })?;
+        Ok(pipeline)
+    }
+
+    /// Forgets the others, once every tenant has moved to `recipe`.
+    pub fn keep_only(&self, recipe: &Recipe) -> Result<()> {
+        let keep = |old: Option<&Embedders>| match old.and_then(|old| old.first()) {
+            Some(current) if current.recipe == *recipe => Ok(vec![current.clone()]),
+            _ => Err(Error::conflict("another reindex has started since")),
+        };
+        self.install.change_setting(SETTING, keep).map(drop)
+    }
+
+    fn recorded(&self) -> Result<Embedders> {
+        Ok(self.install.setting(SETTING)?.unwrap_or_default())
+    }
+
+    /// What the configuration asks for. What it leaves open is as recorded, unless it names another embedder.
+    fn wanted(&self, current: Option<&Recorded>) -> Result<(Recorded, Arc<Pipeline>)> {
+        let (current, settings) = (
+            current.filter(|current| self.spec.as_ref().is_none_or(|spec| *spec == current.spec)),
+            &self.settings,
+        );
+        let model_dir =
+            settings.model_dir.as_deref().map(std::path::absolute).transpose().map_err(Error::invalid)?;
+        self.build(Recorded {
+            recipe: Recipe::default(),
+            spec: self.spec.clone().or_else(|| Some(current?.spec.clone())).unwrap_or_default(),
+            model: settings.model.clone().or_else(|| current?.model.clone()),
+            model_dir: model_dir.or_else(|| current?.model_dir.clone()),
+            dimensions: settings.dimensions.or_else(|| current?.dimensions),
+            max_tokens: settings.max_tokens.or_else(|| current?.max_tokens),
+        })
+    }
+
+    /// Also fills in the recipe that this release makes of the settings.
+    fn build(&self, recorded: Recorded) -> Result<(Recorded, Arc<Pipeline>)> {
+        let options = EmbedderOptions {
+            model_dir: self.settings.model_dir.clone().or_else(|| recorded.model_dir.clone()),
+            model: recorded.model.clone(),
+            api_key: self.settings.api_key.clone(),
+            dimensions: recorded.dimensions,
+            max_tokens: recorded.max_tokens,
+            ..EmbedderOptions::default()
+        };
+        let pipeline = Pipeline::new(
+            Embedder::new(recorded.spec.clone(), options).map_err(Error::invalid)?,
+            recorded.max_tokens,
+        );
+        let recipe = pipeline.recipe.clone();
+        let pipeline = self.built.lock().entry(recipe.clone()).or_insert_with(|| Arc::new(pipeline)).clone();
+        Ok((Recorded { recipe, ..recorded }, pipeline))
+    }
+}

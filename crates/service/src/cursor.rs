@@ -1,0 +1,58 @@
+//! Cursors are sealed, so they reveal no counts and cannot be made up.
+
+use bailiwick_model::api::{Page, Paging};
+use bailiwick_model::{Error, Limits, Result};
+use bailiwick_seal::Key;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub const DEFAULT_PAGE: usize = 100;
+
+/// The cursors of one kind of list.
+pub struct Cursors<'a> {
+    pub key: &'a Key,
+    pub list: &'a str,
+}
+
+impl Cursors<'_> {
+    pub fn seal(&self, place: Vec<u8>) -> Result<String> {
+        Ok(URL_SAFE_NO_PAD.encode(self.key.seal(&[b"cursor", self.list.as_bytes()], place)?))
+    }
+
+    pub fn open(&self, cursor: &str) -> Result<Vec<u8>> {
+        let opened = URL_SAFE_NO_PAD
+            .decode(cursor)
+            .ok()
+            .and_then(|sealed| self.key.open(&[b"cursor", self.list.as_bytes()], sealed).ok());
+        opened.ok_or_else(|| {
+            Error::invalid("is not a next_cursor of this list; start again without it").at("cursor")
+        })
+    }
+
+    /// The place at which a page is to start, as [`Cursors::page`] sealed it.
+    pub fn start<P: DeserializeOwned>(&self, paging: &Paging) -> Result<Option<P>> {
+        paging
+            .cursor
+            .as_deref()
+            .map(|cursor| serde_json::from_slice(&self.open(cursor)?).map_err(Error::damaged))
+            .transpose()
+    }
+
+    /// One page of the items that follow the start, each with its place. A cursor's length shows that of the
+    /// place, so this is for lists in which nothing is hidden from the caller.
+    pub fn page<P: Serialize, T>(
+        &self,
+        paging: &Paging,
+        limits: &Limits,
+        mut rest: impl Iterator<Item = (P, T)>,
+    ) -> Result<Page<T>> {
+        let (places, items): (Vec<_>, Vec<_>) =
+            rest.by_ref().take(limits.page_size(paging.limit, DEFAULT_PAGE)?).unzip();
+        let last = rest.next().and(places.last());
+        let next_cursor =
+            last.map(|place| self.seal(serde_json::to_vec(place).map_err(Error::internal)?)).transpose()?;
+        Ok(Page { items, next_cursor })
+    }
+}

@@ -1,0 +1,204 @@
+//! The admin's use cases for the directory. Every change goes through [`Call::change_directory`].
+
+mod exchange;
+mod keys;
+mod policy_file;
+
+use bailiwick_audit::{Action, EntryChange, Grantee};
+use bailiwick_model::api::{Deleted, ListEntries, Named, Page};
+use bailiwick_model::directory::{Entry, EntryKind, Member, Section, Settings};
+use bailiwick_model::{Error, Name, Principal, Result, Role};
+use bailiwick_policy::{Changes, Directory};
+use bailiwick_store::Op;
+use bailiwick_token::Source;
+use foldhash::HashSet;
+
+use crate::call::{Call, Plan};
+use crate::cursor::Cursors;
+use crate::{Caller, Service};
+
+impl Service {
+    pub fn entry<T: EntryKind>(&self, caller: &Caller, id: &Name) -> Result<Named<T>> {
+        self.call_as_admin(caller, Action::ReadPolicy, |call| {
+            Ok(Named { id: id.clone(), entry: existing::<T>(&call.tenant.directory(), id)?.clone() })
+        })
+    }
+
+    pub fn entries<T: EntryKind>(&self, caller: &Caller, request: &ListEntries) -> Result<Page<Named<T>>> {
+        self.call_as_admin(caller, Action::ReadPolicy, |call| {
+            let (cursors, paging) =
+                (Cursors { key: &call.tenant.key, list: T::SECTION.name() }, request.paging());
+            let part = request.q.as_deref().map(str::to_lowercase);
+            let matches = |id: &Name, entry: &Entry| {
+                let mut texts = entry.known_as().into_iter().flatten().chain([&**id]);
+                part.as_ref().is_none_or(|part| texts.any(|text| text.to_lowercase().contains(part)))
+            };
+            call.tenant.walk_entries(T::SECTION, cursors.start(&paging)?, |entries| {
+                let found = entries.filter(|(_, id, entry)| matches(id, entry));
+                let named = found.filter_map(|(since, id, entry)| {
+                    Some(((since, id), Named { id: id.clone(), entry: T::of(entry)?.clone() }))
+                });
+                cursors.page(&paging, &self.limits, named)
+            })
+        })
+    }
+
+    pub fn put_entry<T: EntryKind>(&self, caller: &Caller, id: Name, entry: T) -> Result<Named<T>> {
+        self.call_as_admin(caller, Action::ChangePolicy, |call| {
+            call.change_directory(false, |_| Ok(one_change(&id, Some(entry.clone()))))?;
+            Ok(Named { id, entry })
+        })
+    }
+
+    pub fn delete_entry<T: EntryKind>(&self, caller: &Caller, id: &Name) -> Result<Deleted> {
+        self.call_as_admin(caller, Action::ChangePolicy, |call| {
+            call.change_directory(false, |directory| {
+                existing::<T>(directory, id).map(|_| one_change::<T>(id, None))
+            })?;
+            Ok(Deleted::new(id))
+        })
+    }
+
+    pub fn settings(&self, caller: &Caller) -> Result<Settings> {
+        self.call_as_admin(caller, Action::ReadPolicy, |call| Ok(call.tenant.directory().settings()))
+    }
+
+    pub(crate) fn call_as_admin<T>(
+        &self,
+        caller: &Caller,
+        action: Action,
+        run: impl FnOnce(&mut Call) -> Result<T>,
+    ) -> Result<T> {
+        self.call(caller, action, |call| call.scope.require(Role::Admin).and_then(|()| run(call)))
+    }
+}
+
+fn existing<'a, T: EntryKind>(directory: &'a Directory, id: &Name) -> Result<&'a T> {
+    directory
+        .get(id)
+        .ok_or_else(|| Error::not_found(format!("there is no {id:?} among the {}", T::SECTION.name())))
+}
+
+fn one_change<T: EntryKind>(id: &Name, entry: Option<T>) -> Changes {
+    Changes::from([((T::SECTION, id.clone()), entry.map(Into::into))])
+}
+
+/// An entry that changed, and whether it existed before and does now.
+pub(crate) type Changed = (Section, Name, bool, bool);
+
+impl Call<'_> {
+    /// Checks the changes that `wanted` asks of the directory and, unless it is a dry run, commits them under
+    /// the next policy version. `wanted` runs again if the directory changes meanwhile.
+    pub(crate) fn change_directory(
+        &mut self,
+        dry_run: bool,
+        wanted: impl Fn(&Directory) -> Result<Changes>,
+    ) -> Result<Vec<Changed>> {
+        let tenant = self.tenant.clone();
+        self.write(|call| {
+            call.scope.require(Role::Admin)?;
+            if call.scope.is_read_only() {
+                return Err(Error::forbidden("this agent or key is read-only"));
+            }
+            let directory = tenant.directory();
+            let changes = directory.plan(wanted(&directory)?, &call.service.limits)?;
+            call.refuse_lock_out(&changes)?;
+            let notes: Vec<_> = changes
+                .iter()
+                .filter(|((section, _), _)| !matches!(section, Section::FormerGroup | Section::FormerSubject))
+                .map(|((section, name), new)| {
+                    Note::new(*section, name, directory.entry(*section, name), new.as_ref())
+                })
+                .collect();
+            drop(directory);
+            let answer = notes.iter().map(|note| note.changed.clone()).collect();
+            if dry_run || changes.is_empty() {
+                return Ok(Plan::nothing(answer));
+            }
+            call.note_changes(notes)?;
+            let ops = changes
+                .into_iter()
+                .map(|((section, name), entry)| tenant.put_directory_entry(section, name, entry));
+            Ok(Plan {
+                expect: Vec::new(),
+                ops: ops.chain([Ok(Op::RaisePolicyVersion)]).collect::<Result<_>>()?,
+                answer,
+            })
+        })
+    }
+
+    /// Whoever turns the built-in issuer off must have shown another way in.
+    fn refuse_lock_out(&self, changes: &Changes) -> Result<()> {
+        match changes.get(&(Section::Settings, Name::DEFAULT)) {
+            Some(Some(Entry::Settings(settings)))
+                if !settings.built_in_issuer && self.scope.claims().source == Source::BuiltIn =>
+            {
+                Err(Error::conflict(
+                    "that would lock this token out; use an outside issuer's token or a service key",
+                )
+                .at("built_in_issuer"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn note_changes(&mut self, notes: Vec<Note>) -> Result<()> {
+        let is_person = |section| matches!(section, Section::Subject | Section::Alias | Section::Agent);
+        let people = notes.iter().filter(|note| is_person(note.changed.0)).map(|note| note.changed.1.clone());
+        let members = notes
+            .iter()
+            .flat_map(|note| note.added.iter().chain(&note.removed))
+            .filter_map(Principal::as_user);
+        // All at once, since each call to the store for new pseudonyms waits for the disk.
+        let names: Vec<_> = people.chain(members).collect::<HashSet<_>>().into_iter().collect();
+        let pseudonyms: foldhash::HashMap<_, _> =
+            names.iter().zip(self.tenant.pseudonyms(&names, true)?).collect();
+        let grantee = |principal: Principal| match principal.as_user().and_then(|user| pseudonyms.get(&user))
+        {
+            Some(pseudonym) => Grantee::Subject(*pseudonym),
+            None => Grantee::Principal(principal),
+        };
+        let change = |Note { changed: (section, name, _, exists), added, removed }| EntryChange {
+            section,
+            entry: if is_person(section) { grantee(Principal::user(&name)) } else { Grantee::Name(name) },
+            deleted: !exists,
+            added: added.into_iter().map(grantee).collect(),
+            removed: removed.into_iter().map(grantee).collect(),
+        };
+        self.event.entries = notes.into_iter().map(change).collect();
+        Ok(())
+    }
+}
+
+/// What the audit trail is told of one entry's change.
+struct Note {
+    changed: Changed,
+    added: Vec<Principal>,
+    removed: Vec<Principal>,
+}
+
+impl Note {
+    fn new(section: Section, name: &Name, old: Option<&Entry>, new: Option<&Entry>) -> Self {
+        // An alias or a key lets someone act as a subject, so that subject is named like a member.
+        let members = |entry: Option<&Entry>| -> HashSet<Member> {
+            match entry {
+                Some(Entry::Alias(alias)) => {
+                    HashSet::from_iter([Member::Standing(Principal::user(&alias.same_as))])
+                }
+                Some(Entry::Key(key)) => {
+                    HashSet::from_iter([Member::Standing(Principal::user(&key.terms.subject))])
+                }
+                _ => entry.into_iter().flat_map(Entry::members).cloned().collect(),
+            }
+        };
+        let (before, after) = (members(old), members(new));
+        let only_in = |these: &HashSet<Member>, those| {
+            these.difference(those).map(|member| member.principal().clone()).collect()
+        };
+        Self {
+            changed: (section, name.clone(), old.is_some(), new.is_some()),
+            added: only_in(&after, &before),
+            removed: only_in(&before, &after),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! An application's backend trades its own credential for a token that acts for one of its users.
+
+use std::time::Duration;
+
+use bailiwick_audit::Action;
+use bailiwick_model::api::{Exchange, Exchanged};
+use bailiwick_model::directory::ServiceKey;
+use bailiwick_model::{Error, Result, Role};
+use bailiwick_policy::Standing;
+use bailiwick_token::{Claims, Delegate, Source};
+
+use crate::{Caller, Service};
+
+const LIFETIME: Duration = Duration::from_secs(15 * 60);
+
+impl Service {
+    pub fn exchange_token(
+        &self,
+        caller: &Caller,
+        Exchange { subject, groups }: Exchange,
+    ) -> Result<Exchanged> {
+        self.call(caller, Action::ExchangeToken, |call| {
+            call.scope.require(Role::Delegate)?;
+            call.event.concerning = Some(call.tenant.pseudonym(&subject, false)?);
+            let (own, directory) = (call.scope.claims(), call.tenant.directory());
+            let key = own.key().and_then(|key| directory.get::<ServiceKey>(&key.name));
+            let allowed = key.map(|key| key.terms.delegation.clone()).unwrap_or_default();
+            if let Some(group) = groups.iter().find(|group| !allowed.groups.contains(group)) {
+                return Err(
+                    Error::forbidden(format!("this delegate may not add the group {group:?}")).at("groups")
+                );
+            }
+
+            let claims = Claims {
+                subject,
+                groups: Vec::new(),
+                roles: Vec::new(),
+                guest: Some(call.scope.is_guest()),
+                source: Source::Exchange(Delegate { subject: own.subject.clone(), key: own.key().cloned() }),
+                issued_at: call.now,
+                expires_at: own.expires_at.min(call.now + LIFETIME),
+                ..own.clone()
+            };
+            // Judged before the groups are added, so that adding one cannot bring a user into reach.
+            let user = Standing::of(&claims, call.tenant.id, &directory, &self.limits, call.now).ok();
+            let in_reach = |user: &Standing| {
+                allowed
+                    .subjects
+                    .as_ref()
+                    .is_none_or(|some| some.iter().any(|one| user.principals().contains(one)))
+            };
+            if !user.as_ref().is_some_and(in_reach) {
+                return Err(Error::forbidden("is deactivated, or not one that this delegate may act for")
+                    .at("subject"));
+            }
+            let expires_in = claims.expires_at.seconds() - call.now.seconds();
+            Ok(Exchanged {
+                access_token: self.gate.issuer.issue(Claims { groups, ..claims })?,
+                token_type: "Bearer".into(),
+                expires_in,
+            })
+        })
+    }
+}

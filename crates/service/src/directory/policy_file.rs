@@ -1,0 +1,86 @@
+//! The directory as one file, so that it can live in version control. Service keys are no part of it.
+
+use std::collections::BTreeMap;
+
+use bailiwick_audit::Action;
+use bailiwick_model::api::{Difference, Policy, PolicyChange, PolicyChanges};
+use bailiwick_model::directory::EntryKind;
+use bailiwick_model::{Name, Result};
+use bailiwick_policy::{Changes, Directory};
+
+use super::one_change;
+use crate::{Caller, Service};
+
+impl Service {
+    pub fn export_policy(&self, caller: &Caller) -> Result<Policy> {
+        fn section<T: EntryKind>(directory: &Directory) -> Option<BTreeMap<Name, T>> {
+            Some(directory.list::<T>().map(|(name, entry)| (name.clone(), entry.clone())).collect())
+        }
+        self.call_as_admin(caller, Action::ReadPolicy, |call| {
+            let directory = &*call.tenant.directory();
+            Ok(Policy {
+                settings: Some(directory.settings()),
+                subjects: section(directory),
+                aliases: section(directory),
+                groups: section(directory),
+                fleets: section(directory),
+                agents: section(directory),
+                labels: section(directory),
+                units: section(directory),
+                security_roles: section(directory),
+                datasets: section(directory),
+            })
+        })
+    }
+
+    /// Makes each section that the file has exactly as it says, in one commit.
+    pub fn apply_policy(&self, caller: &Caller, policy: &Policy, dry_run: bool) -> Result<PolicyChanges> {
+        let Policy {
+            settings,
+            subjects,
+            aliases,
+            groups,
+            fleets,
+            agents,
+            labels,
+            units,
+            security_roles,
+            datasets,
+        } = policy;
+        let wanted = |directory: &Directory| {
+            let settings = settings.clone().filter(|settings| *settings != directory.settings());
+            let sections = [
+                settings.map(|settings| one_change(&Name::DEFAULT, Some(settings))).unwrap_or_default(),
+                replacing(directory, subjects),
+                replacing(directory, aliases),
+                replacing(directory, groups),
+                replacing(directory, fleets),
+                replacing(directory, agents),
+                replacing(directory, labels),
+                replacing(directory, units),
+                replacing(directory, security_roles),
+                replacing(directory, datasets),
+            ];
+            Ok(sections.into_iter().flatten().collect())
+        };
+        let action = if dry_run { Action::ReadPolicy } else { Action::ChangePolicy };
+        let changed = self.call_as_admin(caller, action, |call| call.change_directory(dry_run, wanted))?;
+        let change = |(section, id, existed, exists)| {
+            let change = match (existed, exists) {
+                (false, _) => Difference::Added,
+                (true, true) => Difference::Changed,
+                (true, false) => Difference::Deleted,
+            };
+            PolicyChange { section, id, change }
+        };
+        Ok(PolicyChanges { changes: changed.into_iter().map(change).collect(), dry_run })
+    }
+}
+
+fn replacing<T: EntryKind>(directory: &Directory, section: &Option<BTreeMap<Name, T>>) -> Changes {
+    let Some(section) = section else { return Changes::new() };
+    let deleted =
+        directory.list::<T>().filter(|(name, _)| !section.contains_key(*name)).map(|(name, _)| (name, None));
+    let put = section.iter().map(|(name, entry)| (name, Some(entry.clone().into())));
+    deleted.chain(put).map(|(name, entry)| ((T::SECTION, name.clone()), entry)).collect()
+}

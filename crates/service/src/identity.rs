@@ -1,0 +1,117 @@
+//! From a credential to a caller.
+
+use bailiwick_audit::Action;
+use bailiwick_model::api::Me;
+use bailiwick_model::directory::ServiceKey;
+use bailiwick_model::{Code, Digest, Error, Limits, Name, Principal, RequestId, Result, Time};
+use bailiwick_token::{BuiltInIssuer, Claims, PresentedKey, Verified, fingerprint};
+use governor::{DefaultKeyedRateLimiter, Quota};
+use quick_cache::sync::Cache;
+
+use crate::Service;
+use crate::install::Install;
+
+const CACHED_TOKENS: usize = 20_000;
+
+/// One request by the holder of a verified credential.
+#[derive(Clone)]
+pub struct Caller {
+    pub(crate) credential: Verified,
+    pub(crate) request_id: RequestId,
+    /// The interface that the request came through, for provenance.
+    pub(crate) pipeline: Name,
+}
+
+/// Checks credentials, and how often each subject calls.
+pub(crate) struct Gate {
+    pub issuer: BuiltInIssuer,
+    verified: Cache<Digest, Verified>,
+    rates: DefaultKeyedRateLimiter<(Option<Name>, Name)>,
+}
+
+impl Gate {
+    pub fn new(install: &Install, limits: &Limits) -> Result<Self> {
+        Ok(Self {
+            issuer: BuiltInIssuer::new(&install.secret("key/issuer")?)?,
+            verified: Cache::new(CACHED_TOKENS),
+            rates: DefaultKeyedRateLimiter::keyed(Quota::per_second(limits.requests_per_second)),
+        })
+    }
+
+    pub fn forget_idle_subjects(&self) {
+        self.rates.retain_recent();
+    }
+}
+
+impl Service {
+    /// The only way to a [`Caller`], and so to any use case.
+    pub fn authenticate(&self, credential: &str, request_id: RequestId, pipeline: Name) -> Result<Caller> {
+        let (now, fingerprint) = (self.now(), fingerprint(credential));
+        // What is cached is only that the signature holds. The time, and whatever the directory can
+        // withdraw, are checked on every call.
+        let credential =
+            self.gate.verified.get_or_insert_with(&fingerprint, || self.verify(credential, now))?;
+        credential.check_time(now)?;
+        if self.gate.rates.check_key(&(credential.tenant.clone(), credential.subject.clone())).is_err() {
+            let limit = self.limits.requests_per_second;
+            return Err(Error::new(
+                Code::RateLimited,
+                format!("a subject may send {limit} requests a second; slow down"),
+            ));
+        }
+        Ok(Caller { credential, request_id, pipeline })
+    }
+
+    /// Whether [`Service::authenticate`] would answer without blocking.
+    pub fn has_verified(&self, credential: &str) -> bool {
+        self.gate.verified.contains_key(&fingerprint(credential))
+    }
+
+    fn verify(&self, credential: &str, now: Time) -> Result<Verified> {
+        let Some(presented) = PresentedKey::parse(credential) else {
+            return self.gate.issuer.verify(credential, now);
+        };
+        match self.tenants.fresh(Some(&presented.tenant)) {
+            Ok((tenant, _)) => {
+                let stored = tenant.directory().get::<ServiceKey>(&presented.key.name).cloned();
+                presented.verify(stored.as_ref(), now)
+            }
+            // Anyone can spell a key, so the answer must not tell which tenants exist.
+            Err(error) if error.code == Code::Unauthenticated => presented.verify(None, now),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Signs any claims. For whoever holds the data directory; no route may expose it.
+    pub fn issue_token(&self, claims: Claims) -> Result<String> {
+        self.gate.issuer.issue(claims)
+    }
+
+    /// The keys that tokens of the built-in issuer verify against.
+    pub fn public_keys(&self) -> Result<serde_json::Value> {
+        self.gate.issuer.public_keys()
+    }
+
+    pub fn me(&self, caller: &Caller) -> Result<Me> {
+        self.call(caller, Action::Identify, |call| {
+            let (scope, claims) = (&call.scope, call.scope.claims());
+            let principals: Vec<Principal> =
+                scope.principals().iter().map(str::parse).collect::<Result<_>>()?;
+            Ok(Me {
+                tenant: claims.tenant.clone(),
+                subject: claims.subject.clone(),
+                fleet: claims.fleet.clone(),
+                agent: claims.agent.clone(),
+                guest: scope.is_guest(),
+                groups: principals.iter().filter_map(Principal::as_group).collect(),
+                roles: claims.roles.clone(),
+                principals,
+                labels: scope.cleared().iter().map(str::parse).collect::<Result<_>>()?,
+                unit: scope.unit().cloned(),
+                read_only: scope.is_read_only(),
+                policy_version: scope.policy_version(),
+                expires_at: Some(claims.expires_at).filter(|end| *end != Time::NEVER),
+            })
+        })
+    }
+}

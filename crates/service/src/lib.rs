@@ -1,0 +1,90 @@
+//! The use cases. Every interface calls these methods and nothing below them.
+//!
+//! Each method runs inside [`Service::call`], which brings the tenant up to date, derives the caller's scope and
+//! leaves exactly one audit event. Methods block; they may wait for a disk or an embedder.
+
+mod background;
+mod call;
+mod content;
+mod cursor;
+mod directory;
+mod identity;
+mod install;
+mod records;
+mod reindex;
+mod search;
+mod tenant;
+mod tenants;
+mod trail;
+
+use std::sync::Arc;
+
+use background::Work;
+use bailiwick_config::Config;
+use bailiwick_jobs::Jobs;
+use bailiwick_model::{Clock, Limits, Name, Result, Time};
+use bailiwick_seal::{Key, Secret};
+use bailiwick_store::Store;
+use bailiwick_store::sqlite::Sqlite;
+use content::Pipelines;
+pub use identity::Caller;
+use identity::Gate;
+use install::Install;
+pub use reindex::ReindexProgress;
+use tenant::OpenTenants;
+
+pub struct Service {
+    limits: Limits,
+    clock: Arc<dyn Clock>,
+    install: Arc<Install>,
+    gate: Gate,
+    tenants: OpenTenants,
+    pipelines: Pipelines,
+    jobs: Jobs<Work>,
+}
+
+impl Service {
+    /// Opens the configured data directory, creating it on first use.
+    pub fn open(config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
+        let folder = config.data_dir()?;
+        let master = install::master_key(&folder, config.master_key.as_deref())?;
+        Self::new(Arc::new(Sqlite::open(&folder)?), &master, config, clock)
+    }
+
+    /// An install that lasts as long as the value, for tests.
+    pub fn in_memory(config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
+        Self::new(Arc::new(Sqlite::in_memory()?), &Secret::random(), config, clock)
+    }
+
+    fn new(store: Arc<dyn Store>, master: &Secret, config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
+        let install = Arc::new(Install { store, master: Arc::new(Key::new(master)?) });
+        let gate = Gate::new(&install, &config.limits)?;
+        for name in [None, Some(Name::DEFAULT)] {
+            if install.store.tenant(name.as_ref())?.is_none() {
+                install.create_tenant(name, clock.now())?;
+            }
+        }
+        Ok(Self {
+            limits: config.limits.clone(),
+            gate,
+            tenants: OpenTenants::new(install.clone(), config),
+            pipelines: Pipelines::new(install.clone(), config),
+            jobs: Jobs::new(install.store.clone(), install.master.clone(), clock.clone()),
+            install,
+            clock,
+        })
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    pub fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    /// Whether the store answers.
+    pub fn check_ready(&self) -> Result<()> {
+        self.tenants.fresh(None).map(drop)
+    }
+}

@@ -1,0 +1,66 @@
+//! Documents and memories.
+
+mod change;
+mod draft;
+mod list;
+mod patch;
+mod present;
+mod write;
+
+use bailiwick_audit::{Action, Touch};
+use bailiwick_model::api::RecordView;
+use bailiwick_model::{Error, Kind, RecordId, Result};
+use bailiwick_store::Find;
+pub(crate) use present::{describe, provenance};
+
+use crate::call::Call;
+use crate::tenant::{Reader, Stored};
+use crate::{Caller, Service};
+
+impl Service {
+    pub fn get(&self, caller: &Caller, kind: Kind, id: &str) -> Result<RecordView> {
+        self.call(caller, Action::Read, |call| {
+            let id = call.asked_for(id)?;
+            for (tenant, _) in call.corpora()? {
+                let reader = call.reader(&tenant)?;
+                let Some(stored) = find(&reader, kind, id)? else { continue };
+                if let Some(view) = call.present(&reader, stored, true)? {
+                    call.event.records.retain(|touch| touch.version.is_some());
+                    return Ok(view);
+                }
+            }
+            Err(Error::no_such_record())
+        })
+    }
+}
+
+fn find(reader: &Reader, kind: Kind, id: RecordId) -> Result<Option<Stored>> {
+    Ok(reader.record(Find::Id(id))?.filter(|stored| stored.record.kind == kind))
+}
+
+impl Call<'_> {
+    /// Reads an id from a request, and notes it for the audit event in case the request is refused.
+    pub fn asked_for(&mut self, id: &str) -> Result<RecordId> {
+        let id: RecordId = id.parse().map_err(|_| Error::no_such_record())?;
+        self.event.records.push(Touch::asked(id));
+        Ok(id)
+    }
+
+    /// The one lookup for a record that is to be changed. A hidden record is answered as a missing one.
+    fn find_to_change(&self, reader: &Reader, kind: Kind, id: RecordId) -> Result<Stored> {
+        let known = find(reader, kind, id)?.filter(|stored| self.scope.knows_of(&stored.record, self.now));
+        known.map_or_else(|| Err(self.refuse_unknown(kind, id)?), Ok)
+    }
+
+    /// The refusal for a record that the caller knows nothing of in its own tenant.
+    fn refuse_unknown(&self, kind: Kind, id: RecordId) -> Result<Error> {
+        for (global, _) in self.corpora()?.iter().skip(1) {
+            if find(&global.reader()?, kind, id)?
+                .is_some_and(|stored| self.scope.may_read(global.id, &stored.record, self.now).allows())
+            {
+                return Ok(Error::forbidden("only the operator changes the global corpus"));
+            }
+        }
+        Ok(Error::no_such_record())
+    }
+}

@@ -1,0 +1,252 @@
+//! Search: scope, visible rows, rank only those, load the winners, check the rule again, audit, answer.
+
+use std::sync::Arc;
+
+use bailiwick_audit::Action;
+use bailiwick_index::{Narrowing, Ranked, Target};
+use bailiwick_model::api::{Hit, HitKind, Hits, Mode, Search};
+use bailiwick_model::{Error, Filter, HitId, Kind, Limits, Result};
+use bailiwick_rank::Query;
+use bailiwick_seal::Hasher;
+use bailiwick_store::{Find, Head};
+use bailiwick_text::{analyse, estimate_tokens};
+
+use crate::call::{Call, busy};
+use crate::content::{Generation, Pipeline};
+use crate::records::{describe, provenance};
+use crate::tenant::{Reader, Stored, Tenant};
+use crate::{Caller, Service};
+
+const DEFAULT_HITS: usize = 10;
+/// A search whose winners change under it runs again; the last time, it answers without those.
+const ATTEMPTS: usize = 4;
+
+/// One tenant to search, with the query in its vector space.
+struct Corpus {
+    tenant: Arc<Tenant>,
+    head: Head,
+    generation: Option<Generation>,
+    vector: Option<Arc<Query>>,
+}
+
+impl Service {
+    pub fn search(&self, caller: &Caller, request: &Search) -> Result<Hits> {
+        self.call(caller, Action::Search, |call| {
+            let limit = self.limits.page_size(request.limit, DEFAULT_HITS)?;
+            let narrowing = narrowing(request, &self.limits)?;
+            let mut queries = Queries { request, made: Vec::new() };
+            for attempt in 1..=ATTEMPTS {
+                let (mode, corpora) = call.corpora_for(&mut queries)?;
+                let terms = request.query.as_deref().filter(|_| mode != Mode::Vector).map(analyse::query);
+                if let Some(mut ranked) = call.rank(&corpora, terms.as_deref(), &narrowing, limit)? {
+                    ranked.retain(|one| request.min_score.is_none_or(|floor| one.score >= floor));
+                    let (hits, whole) = call.load(&corpora, &ranked, request.max_tokens)?;
+                    if whole || attempt == ATTEMPTS {
+                        return Ok(Hits { hits, mode });
+                    }
+                }
+                call.event.records.clear();
+                call.refresh()?;
+            }
+            Err(busy())
+        })
+    }
+}
+
+fn narrowing(request: &Search, limits: &Limits) -> Result<Narrowing> {
+    Limits::check("query", request.query.as_ref().map_or(0, String::len), limits.query_bytes, "bytes")?;
+    if request.query.as_ref().is_some_and(|query| query.trim().is_empty()) {
+        return Err(Error::invalid("must not be empty").at("query"));
+    }
+    if request.max_tokens == Some(0) {
+        return Err(Error::invalid("must be at least 1").at("max_tokens"));
+    }
+    let mut datasets = request.datasets.clone();
+    datasets.iter_mut().for_each(|datasets| datasets.sort_unstable());
+    let wanted = |kinds: &Vec<HitKind>| {
+        [Kind::Document, Kind::Memory]
+            .into_iter()
+            .filter(|kind| kinds.contains(&HitKind::of(*kind)))
+            .collect()
+    };
+    Ok(Narrowing {
+        kinds: request.kinds.as_ref().map(wanted),
+        datasets,
+        session: request.session.clone(),
+        filter: request.filter.as_ref().map(|filter| Filter::parse(filter, limits)).transpose()?,
+        since: request.since,
+        until: request.until,
+        ..Narrowing::default()
+    })
+}
+
+/// The mode that a request asks for, or else all that it and the embedder allow.
+fn mode(request: &Search, pipeline: &Pipeline) -> Result<Mode> {
+    let has_words = request.query.is_some();
+    let has_vector = request.vector.is_some() || (has_words && pipeline.embedder.embeds());
+    match (request.mode, has_words, has_vector) {
+        (None | Some(Mode::Hybrid), true, true) => Ok(Mode::Hybrid),
+        (None | Some(Mode::Keyword), true, _) => Ok(Mode::Keyword),
+        (None | Some(Mode::Vector), _, true) => Ok(Mode::Vector),
+        (None | Some(Mode::Vector), false, _) => {
+            Err(Error::invalid("give a query, a vector or both").at("query"))
+        }
+        (Some(_), false, _) => Err(Error::invalid("is needed in this mode").at("query")),
+        (Some(_), true, _) => {
+            Err(Error::invalid("is needed in this mode, since this server embeds no text").at("vector"))
+        }
+    }
+}
+
+/// The request's vector, made once for each embedder. There are two only while a reindex is under way.
+struct Queries<'a> {
+    request: &'a Search,
+    made: Vec<(Arc<Pipeline>, Arc<Query>)>,
+}
+
+impl Queries<'_> {
+    fn of(&mut self, pipeline: &Arc<Pipeline>, home: &Pipeline) -> Result<Option<Arc<Query>>> {
+        if let Some((_, query)) = self.made.iter().find(|(made_by, _)| Arc::ptr_eq(made_by, pipeline)) {
+            return Ok(Some(query.clone()));
+        }
+        let query = Arc::new(match (&self.request.vector, &self.request.query) {
+            (Some(vector), _) if pipeline.recipe.embedder == home.recipe.embedder => {
+                pipeline.query_for_vector(vector).map_err(|error| error.at("vector"))?
+            }
+            (_, Some(text)) if pipeline.embedder.embeds() => pipeline.query_for_text(text)?,
+            _ => return Ok(None),
+        });
+        self.made.push((pipeline.clone(), query.clone()));
+        Ok(Some(query))
+    }
+}
+
+impl Call<'_> {
+    /// Embeds the query before any index is locked.
+    fn corpora_for(&self, queries: &mut Queries) -> Result<(Mode, Vec<Corpus>)> {
+        let mut found = Vec::with_capacity(2);
+        for (tenant, head) in self.corpora()? {
+            let layout = tenant.layout().map(|(layout, _)| layout);
+            let corpus = Corpus {
+                tenant,
+                head,
+                generation: layout.as_ref().map(|layout| layout.generation),
+                vector: None,
+            };
+            found.push((corpus, self.service.pipelines.of(layout.as_deref())?));
+        }
+        let home = found[0].1.clone();
+        let mode = mode(queries.request, &home)?;
+        let with_vector = |(corpus, pipeline): (Corpus, Arc<Pipeline>)| {
+            // A vector that will not be used is still checked.
+            let needed = mode != Mode::Keyword || queries.request.vector.is_some();
+            let vector = if needed { queries.of(&pipeline, &home)? } else { None };
+            Ok(Corpus { vector: vector.filter(|_| mode != Mode::Keyword), ..corpus })
+        };
+        Ok((mode, found.into_iter().map(with_vector).collect::<Result<_>>()?))
+    }
+
+    /// `None` if a reindex has switched a corpus to another embedder since the query was embedded.
+    fn rank(
+        &mut self,
+        corpora: &[Corpus],
+        terms: Option<&[u64]>,
+        narrowing: &Narrowing,
+        limit: usize,
+    ) -> Result<Option<Vec<Ranked>>> {
+        let mut locked = Vec::with_capacity(corpora.len());
+        for corpus in corpora {
+            let indexed = corpus.tenant.index(corpus.head, &self.service.tenants)?;
+            if indexed.generation != corpus.generation {
+                return Ok(None);
+            }
+            let (view, cached) = indexed.index.view(self.scope.read_rule(corpus.tenant.id), self.now);
+            self.event.cached = Some(cached && self.event.cached != Some(false));
+            locked.push((indexed, view));
+        }
+        let targets: Vec<_> = (locked.iter().zip(corpora))
+            .map(|((indexed, view), corpus)| Target {
+                index: &indexed.index,
+                view,
+                vector: corpus.vector.as_deref(),
+            })
+            .collect();
+        Ok(Some(bailiwick_index::search(&targets, terms, narrowing, limit)))
+    }
+
+    /// The winners from the store, and whether all were still as they had been ranked.
+    fn load(
+        &mut self,
+        corpora: &[Corpus],
+        ranked: &[Ranked],
+        max_tokens: Option<usize>,
+    ) -> Result<(Vec<Hit>, bool)> {
+        let mut sources = Vec::with_capacity(corpora.len());
+        for (target, corpus) in corpora.iter().enumerate() {
+            let wanted: Vec<_> = ranked
+                .iter()
+                .filter(|one| one.target == target)
+                .map(|one| Find::Position(one.position))
+                .collect();
+            let reader = (!wanted.is_empty()).then(|| self.reader(&corpus.tenant)).transpose()?;
+            let records = reader.as_ref().map_or(Ok(Vec::new()), |reader| reader.records(&wanted))?;
+            sources.push((reader, records.into_iter()));
+        }
+        let (mut hits, mut whole, mut tokens) = (Vec::with_capacity(ranked.len()), true, 0);
+        for one in ranked {
+            let (reader, records) = &mut sources[one.target];
+            let hit = match (reader.as_ref(), records.next().flatten()) {
+                (Some(reader), Some(stored))
+                    if Some(reader.layout()?.generation) == corpora[one.target].generation =>
+                {
+                    self.hit(reader, stored, one)?
+                }
+                _ => None,
+            };
+            let Some(hit) = hit else {
+                whole = false;
+                continue;
+            };
+            if let Some(budget) = max_tokens {
+                tokens += estimate_tokens(&hit.text);
+                if tokens > budget {
+                    self.event.records.pop();
+                    break;
+                }
+            }
+            hits.push(hit);
+        }
+        Ok((hits, whole))
+    }
+
+    /// The index is only a guide: what leaves has passed the rule as a sealed record from the store.
+    fn hit(&mut self, reader: &Reader, stored: Stored, ranked: &Ranked) -> Result<Option<Hit>> {
+        let tenant = reader.tenant.id;
+        let current = Some(stored.record).filter(|record| record.content.digest == ranked.content);
+        let Some(readable) = current.and_then(|record| self.scope.admit(tenant, record, self.now)) else {
+            return Ok(None);
+        };
+        let clause = readable.clause();
+        let (record, withheld, _) = readable.into_parts();
+        let passage = reader.passage(stored.position, &record, ranked.ordinal)?;
+        let is_chunk = record.kind == Kind::Document;
+        let id = HitId { record: record.id, chunk: is_chunk.then_some(passage.id) };
+        let touch = self.touch(&record, clause);
+        if is_chunk {
+            (touch.id, touch.hash) = (id, Some(Hasher::salted(record.salt).add(&passage.text).finish()));
+        }
+        Ok(Some(Hit {
+            id,
+            kind: HitKind::of(record.kind),
+            document_id: is_chunk.then_some(record.id),
+            chunk: is_chunk.then_some(ranked.ordinal),
+            heading: passage.heading,
+            text: passage.text,
+            score: ranked.score,
+            provenance: provenance(&record, &reader.layout()?.recipe, tenant),
+            key: record.key,
+            dataset: record.audience.dataset,
+            description: describe(record.details, withheld),
+        }))
+    }
+}

@@ -1,0 +1,201 @@
+//! One open tenant: its store, its key, and what this process has derived from them.
+
+mod indexed;
+mod open;
+mod pseudonyms;
+mod reader;
+mod sealed;
+
+use std::collections::BTreeSet;
+use std::ops::Bound;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+use bailiwick_model::directory::{Entry, Section};
+use bailiwick_model::{Digest, Limits, Name, Result, TenantId, Time};
+use bailiwick_policy::{Directory, Scope};
+use bailiwick_seal::Key;
+use bailiwick_store::{EntryRow, Head, Stamp, TenantStore};
+use bailiwick_token::Verified;
+use foldhash::HashMap;
+use indexed::Indexed;
+pub use open::OpenTenants;
+use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard, RwLockUpgradableReadGuard};
+use quick_cache::unsync::Cache;
+pub use reader::{Reader, Stored};
+pub use sealed::{Body, Passage, StoredEntry};
+
+use crate::content::Layout;
+
+/// Cached scopes may hold this many principals together.
+const CACHED_PRINCIPALS: u64 = 500_000;
+
+pub struct Tenant {
+    pub id: TenantId,
+    /// When an earlier tenant of this name was removed.
+    pub succeeds: Option<Time>,
+    pub key: Arc<Key>,
+    pub store: Arc<dyn TenantStore>,
+    /// Held exclusively by a write that keeps losing races, and shared by the others while they commit.
+    pub turns: RwLock<()>,
+    entries: RwLock<Entries>,
+    scopes: Mutex<Cache<Digest, Arc<Scope>, ByPrincipals>>,
+    /// Loaded by the first search or list.
+    index: RwLock<Option<Indexed>>,
+    pseudonyms: pseudonyms::Known,
+    memory_budget: usize,
+    heap_bytes: AtomicUsize,
+    last_used: AtomicU64,
+}
+
+/// The tenant's entries as of one commit.
+#[derive(Default)]
+struct Entries {
+    head: Option<Head>,
+    directory: Directory,
+    /// The change log names a deleted entry only by its slot.
+    names: HashMap<Digest, Placed>,
+    oldest_first: BTreeSet<Placed>,
+    layout: Option<StampedLayout>,
+}
+
+/// An entry's section, the policy version that created it, and its name.
+type Placed = (Section, u64, Name);
+
+pub type StampedLayout = (Arc<Layout>, Stamp);
+
+#[derive(Clone)]
+struct ByPrincipals;
+
+impl quick_cache::Weighter<Digest, Arc<Scope>> for ByPrincipals {
+    fn weight(&self, _: &Digest, scope: &Arc<Scope>) -> u64 {
+        100 + scope.principals().len() as u64
+    }
+}
+
+impl Tenant {
+    fn new(
+        id: TenantId,
+        succeeds: Option<Time>,
+        key: Key,
+        store: Arc<dyn TenantStore>,
+        memory_budget: usize,
+    ) -> Self {
+        Self {
+            id,
+            succeeds,
+            key: Arc::new(key),
+            store,
+            turns: RwLock::default(),
+            entries: RwLock::default(),
+            scopes: Mutex::new(Cache::with_weighter(CACHED_PRINCIPALS, ByPrincipals)),
+            index: RwLock::default(),
+            pseudonyms: pseudonyms::Known::default(),
+            memory_budget,
+            heap_bytes: AtomicUsize::new(0),
+            last_used: AtomicU64::new(0),
+        }
+    }
+
+    /// Asks the store for its last commit and catches up with it. This is what makes a change, by any
+    /// process, hold from the next request.
+    pub fn refresh(&self) -> Result<Head> {
+        let head = self.store.head()?;
+        if self.entries.read().head == Some(head) {
+            return Ok(head);
+        }
+        let known = self.entries.upgradable_read();
+        let snapshot = self.store.snapshot()?;
+        let head = snapshot.head()?;
+        let changed = known.head.map(|since| snapshot.changes_since(since)).transpose()?.flatten();
+        let mut updates = Vec::new();
+        let open = |row: EntryRow| Ok((row.stamp, self.open_entry(row)?));
+        match &changed {
+            Some(changed) => {
+                for &slot in &changed.entries {
+                    updates.push((slot, snapshot.entry(slot)?.map(open).transpose()?));
+                }
+            }
+            None => snapshot.entries(&mut |row| {
+                updates.push((row.slot, Some(open(row)?)));
+                Ok(())
+            })?,
+        }
+        drop(snapshot);
+        let mut known = RwLockUpgradableReadGuard::upgrade(known);
+        if changed.is_none() {
+            // After a rollback, a policy version can come again with other contents.
+            *known = Entries::default();
+            self.scopes.lock().clear();
+        }
+        known.apply(head, updates);
+        Ok(head)
+    }
+
+    pub fn directory(&self) -> MappedRwLockReadGuard<'_, Directory> {
+        RwLockReadGuard::map(self.entries.read(), |entries| &entries.directory)
+    }
+
+    /// Lends the entries of one section, oldest first, from after a given one, each with its age and name.
+    pub fn walk_entries<R>(
+        &self,
+        section: Section,
+        after: Option<(u64, Name)>,
+        walk: impl FnOnce(&mut dyn Iterator<Item = (u64, &Name, &Entry)>) -> R,
+    ) -> R {
+        let known = self.entries.read();
+        let (since, name) = after.unwrap_or((0, Name::DEFAULT));
+        let placed = known.oldest_first.range((Bound::Excluded((section, since, name)), Bound::Unbounded));
+        let placed = placed.take_while(|(found, ..)| *found == section);
+        walk(
+            &mut placed
+                .filter_map(|(_, since, name)| Some((*since, name, known.directory.entry(section, name)?))),
+        )
+    }
+
+    /// `None` until the tenant's first content is written.
+    pub fn layout(&self) -> Option<StampedLayout> {
+        self.entries.read().layout.clone()
+    }
+
+    pub fn scope(&self, credential: &Verified, limits: &Limits, now: Time) -> Result<Arc<Scope>> {
+        let directory = self.directory();
+        let cached = self.scopes.lock().get(&credential.fingerprint()).cloned();
+        if let Some(scope) = cached.filter(|scope| scope.is_current(&directory, now)) {
+            return Ok(scope);
+        }
+        let scope = Arc::new(Scope::derive(credential, self.id, &directory, limits, now)?);
+        self.scopes.lock().insert(credential.fingerprint(), scope.clone());
+        Ok(scope)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        const BYTES_PER_ENTRY: usize = 700;
+        self.heap_bytes.load(Ordering::Relaxed) + self.entries.read().names.len() * BYTES_PER_ENTRY
+    }
+}
+
+impl Entries {
+    fn apply(&mut self, head: Head, updates: Vec<(Digest, Option<(Stamp, StoredEntry)>)>) {
+        let mut changes = Vec::with_capacity(updates.len());
+        for (slot, update) in updates {
+            match update {
+                Some((stamp, StoredEntry::Layout(layout))) => self.layout = Some((Arc::new(layout), stamp)),
+                Some((_, StoredEntry::Directory { name, since, entry })) => {
+                    let placed = (entry.section(), since, name.clone());
+                    self.names.insert(slot, placed.clone()).map(|old| self.oldest_first.remove(&old));
+                    self.oldest_first.insert(placed);
+                    changes.push(((entry.section(), name), Some(entry)));
+                }
+                None => {
+                    if let Some(placed) = self.names.remove(&slot) {
+                        self.oldest_first.remove(&placed);
+                        changes.push(((placed.0, placed.2), None));
+                    }
+                }
+            }
+        }
+        self.directory.apply(head.policy_version, changes);
+        self.head = Some(head);
+    }
+}

@@ -1,0 +1,135 @@
+//! Keeping a tenant's index level with its store.
+
+use std::sync::atomic::Ordering;
+
+use bailiwick_index::{Features, Index};
+use bailiwick_model::{Code, Error, RecordId, Result};
+use bailiwick_rank::Codec;
+use bailiwick_store::{Changed, Find, Head};
+use parking_lot::{MappedRwLockReadGuard, RwLockReadGuard, RwLockUpgradableReadGuard, RwLockWriteGuard};
+
+use super::{OpenTenants, Reader, Stored, Tenant};
+use crate::content::Generation;
+
+/// An index that is further behind than this many records is loaded afresh, which needs no second copy of them.
+const MOST_TO_CATCH_UP: usize = 50_000;
+const SCAN_BATCH: usize = 256;
+/// The share of the memory budget that one tenant's cached views may take.
+const VIEW_SHARE: usize = 16;
+
+pub struct Indexed {
+    pub index: Index,
+    /// `None` for a tenant that has no content yet.
+    pub generation: Option<Generation>,
+    head: Head,
+}
+
+type Slot = Option<Indexed>;
+
+/// What changed, read and opened before the index is locked for writing.
+struct Updates {
+    removed: Vec<RecordId>,
+    put: Vec<(Stored, Option<Features>)>,
+}
+
+impl Tenant {
+    /// The index, at least as new as `head`.
+    pub fn index(&self, head: Head, tenants: &OpenTenants) -> Result<MappedRwLockReadGuard<'_, Indexed>> {
+        let current = RwLockReadGuard::try_map(self.index.read(), |slot| {
+            slot.as_ref().filter(|indexed| indexed.head == head)
+        });
+        if let Ok(indexed) = current {
+            return Ok(indexed);
+        }
+        drop(current);
+        let before = self.heap_bytes.load(Ordering::Relaxed);
+        let slot = self.catch_up(self.index.upgradable_read())?;
+        if self.heap_bytes.load(Ordering::Relaxed) >> 20 > before >> 20 {
+            tenants.trim();
+        }
+        RwLockReadGuard::try_map(slot, Option::as_ref)
+            .map_err(|_| Error::internal("the index was not loaded"))
+    }
+
+    /// Lets a writer pay for indexing what it wrote, so that the next search does not.
+    pub fn follow_own_write(&self) {
+        if let Some(slot) = self.index.try_upgradable_read().filter(|slot| slot.is_some())
+            && let Err(error) = self.catch_up(slot)
+        {
+            tracing::warn!(%error, "the index could not follow a write; the next search will try again");
+        }
+    }
+
+    fn catch_up<'a>(&self, slot: RwLockUpgradableReadGuard<'a, Slot>) -> Result<RwLockReadGuard<'a, Slot>> {
+        let reader = self.reader()?;
+        let (head, generation) = (reader.head, reader.layout.as_ref().map(|(layout, _)| layout.generation));
+        let updates = match slot.as_ref().filter(|indexed| indexed.generation == generation) {
+            Some(indexed) if indexed.head == head => return Ok(RwLockUpgradableReadGuard::downgrade(slot)),
+            Some(indexed) => {
+                let changed = reader
+                    .changes_since(indexed.head)?
+                    .filter(|changed| changed.records.len() <= MOST_TO_CATCH_UP);
+                changed.map(|changed| read_updates(&reader, &indexed.index, changed)).transpose()?
+            }
+            None => None,
+        };
+        let mut slot = RwLockUpgradableReadGuard::upgrade(slot);
+        // Taken out, so that a failure midway leaves no half-updated index behind.
+        self.heap_bytes.store(0, Ordering::Relaxed);
+        let index = match slot.take().zip(updates) {
+            Some((Indexed { mut index, .. }, updates)) => {
+                updates.removed.into_iter().for_each(|id| index.remove(id));
+                for (stored, features) in updates.put {
+                    index.put(stored.position, &stored.record, features.as_ref())?;
+                }
+                index.tidy();
+                index
+            }
+            None => self.load(&reader)?,
+        };
+        self.heap_bytes.store(self.within_budget(&index)?, Ordering::Relaxed);
+        *slot = Some(Indexed { index, generation, head });
+        Ok(RwLockWriteGuard::downgrade(slot))
+    }
+
+    fn load(&self, reader: &Reader) -> Result<Index> {
+        let codec = reader.layout.as_ref().and_then(|(layout, _)| layout.dimensions).map(Codec::new);
+        let (mut index, mut after) = (Index::new(codec.as_ref(), self.memory_budget / VIEW_SHARE), 0);
+        loop {
+            let batch = reader.scan(after, SCAN_BATCH)?;
+            let Some(last) = batch.last() else { return Ok(index) };
+            after = last.position;
+            for stored in batch {
+                index.put(stored.position, &stored.record, Some(&reader.features(&stored)?))?;
+            }
+            self.within_budget(&index)?;
+        }
+    }
+
+    fn within_budget(&self, index: &Index) -> Result<usize> {
+        Some(index.heap_bytes()).filter(|bytes| *bytes <= self.memory_budget).ok_or_else(|| {
+            Error::new(
+                Code::TenantTooLarge,
+                "this tenant's index does not fit in memory_budget_bytes; the operator must raise it",
+            )
+        })
+    }
+}
+
+fn read_updates(reader: &Reader, index: &Index, changed: Changed) -> Result<Updates> {
+    let wanted: Vec<_> = changed.records.iter().copied().map(Find::Id).collect();
+    let mut updates = Updates { removed: Vec::new(), put: Vec::new() };
+    for (id, found) in changed.records.into_iter().zip(reader.records(&wanted)?) {
+        match found {
+            None => updates.removed.push(id),
+            Some(stored) => {
+                // A change of access or metadata reads no passage, however long the document.
+                let features =
+                    (!index.has_content_of(&stored.record)).then(|| reader.features(&stored)).transpose()?;
+                updates.put.push((stored, features));
+            }
+        }
+    }
+    updates.put.sort_unstable_by_key(|(stored, _)| stored.position);
+    Ok(updates)
+}

@@ -1,0 +1,79 @@
+//! The tenants that this process has open, within a budget of memory and of files.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bailiwick_config::Config;
+use bailiwick_model::{Name, Result};
+use bailiwick_store::{Head, tenant_gone};
+use foldhash::HashMap;
+use parking_lot::RwLock;
+
+use super::Tenant;
+use crate::install::Install;
+
+pub struct OpenTenants {
+    install: Arc<Install>,
+    /// `None` names the global corpus.
+    open: RwLock<HashMap<Option<Name>, Arc<Tenant>>>,
+    uses: AtomicU64,
+    memory_budget: usize,
+    max_open: usize,
+}
+
+impl OpenTenants {
+    pub fn new(install: Arc<Install>, config: &Config) -> Self {
+        let (memory_budget, max_open) = (config.memory_budget(), config.max_open_tenants);
+        Self { install, open: RwLock::default(), uses: AtomicU64::new(0), memory_budget, max_open }
+    }
+
+    /// A tenant, caught up with its store, and its last commit.
+    pub fn fresh(&self, name: Option<&Name>) -> Result<(Arc<Tenant>, Head)> {
+        let cached = self.open.read().get(&name.cloned()).cloned();
+        if let Some(tenant) = cached {
+            match tenant.refresh() {
+                // Another process may have removed it, and even created a new one of that name.
+                Err(error) if error == tenant_gone() => self.close(name),
+                head => return Ok((self.used(tenant), head?)),
+            }
+        }
+        let row = self.install.store.tenant(name)?.ok_or_else(tenant_gone)?;
+        let (id, key) = (row.tenant.id, self.install.tenant_key(&row.tenant)?);
+        let opened =
+            Arc::new(Tenant::new(id, row.succeeds, key, self.install.store.open(id), self.memory_budget));
+        let tenant = self.used(self.open.write().entry(name.cloned()).or_insert(opened).clone());
+        self.trim();
+        tenant.refresh().map(|head| (tenant, head))
+    }
+
+    pub fn close(&self, name: Option<&Name>) {
+        let closed = self.open.write().remove(&name.cloned());
+        drop(closed); // outside the lock, since closing files can wait for the disk
+    }
+
+    /// Closes the tenants that were used longest ago until the rest fit. Requests under way keep theirs.
+    pub fn trim(&self) {
+        let mut open: Vec<_> =
+            self.open.read().iter().map(|(name, tenant)| (name.clone(), tenant.clone())).collect();
+        let (mut count, mut bytes) =
+            (open.len(), open.iter().map(|(_, tenant)| tenant.heap_bytes()).sum::<usize>());
+        if count <= self.max_open && bytes <= self.memory_budget {
+            return;
+        }
+        open.retain(|(name, _)| name.is_some());
+        open.sort_by_cached_key(|(_, tenant)| tenant.last_used.load(Ordering::Relaxed));
+        open.pop();
+        for (name, tenant) in open {
+            if count <= self.max_open && bytes <= self.memory_budget {
+                break;
+            }
+            (count, bytes) = (count - 1, bytes.saturating_sub(tenant.heap_bytes()));
+            self.close(name.as_ref());
+        }
+    }
+
+    fn used(&self, tenant: Arc<Tenant>) -> Arc<Tenant> {
+        tenant.last_used.store(self.uses.fetch_add(1, Ordering::Relaxed), Ordering::Relaxed);
+        tenant
+    }
+}

@@ -1,0 +1,65 @@
+//! The random names under which subjects appear in the audit trail.
+
+use bailiwick_audit::Pseudonym;
+use bailiwick_model::{Error, Id, Name, Result};
+use bailiwick_store::PseudonymRow;
+use parking_lot::Mutex;
+use quick_cache::unsync::Cache;
+
+use super::Tenant;
+
+/// Each subject's pseudonym, and whether it is known to be on disk.
+pub struct Known(Mutex<Cache<Name, (Pseudonym, bool)>>);
+
+impl Default for Known {
+    fn default() -> Self {
+        Self(Mutex::new(Cache::new(100_000)))
+    }
+}
+
+impl Tenant {
+    /// With `durable`, the pseudonym outlasts a power cut, as the event of a write does.
+    pub fn pseudonym(&self, subject: &Name, durable: bool) -> Result<Pseudonym> {
+        let mut pseudonyms = self.pseudonyms(std::slice::from_ref(subject), durable)?;
+        pseudonyms.pop().ok_or_else(|| Error::internal("the store gave no pseudonym"))
+    }
+
+    pub fn pseudonyms(&self, subjects: &[Name], durable: bool) -> Result<Vec<Pseudonym>> {
+        let cached = |subject| {
+            self.pseudonyms
+                .0
+                .lock()
+                .get(subject)
+                .filter(|(_, on_disk)| *on_disk || !durable)
+                .map(|known| known.0)
+        };
+        if let Some(pseudonyms) = subjects.iter().map(cached).collect() {
+            return Ok(pseudonyms);
+        }
+        let candidates = subjects.iter().map(|subject| {
+            let pseudonym = Pseudonym(Id::random());
+            let sealed_subject = self.key.seal(&[b"pseudonym", &pseudonym.0.0], subject.as_bytes().into())?;
+            Ok(PseudonymRow {
+                lookup: self.key.hash(&[b"subject", subject.as_bytes()]),
+                pseudonym,
+                sealed_subject,
+            })
+        });
+        let rows = self.store.pseudonyms(candidates.collect::<Result<_>>()?, durable)?;
+        let learn = |(subject, row): (&Name, PseudonymRow)| {
+            let pseudonym = row.pseudonym;
+            if self.subject_in(row)? != *subject {
+                return Err(Error::damaged("the audit trail's pseudonyms were altered"));
+            }
+            self.pseudonyms.0.lock().insert(subject.clone(), (pseudonym, durable));
+            Ok(pseudonym)
+        };
+        subjects.iter().zip(rows).map(learn).collect()
+    }
+
+    fn subject_in(&self, row: PseudonymRow) -> Result<Name> {
+        String::from_utf8(self.key.open(&[b"pseudonym", &row.pseudonym.0.0], row.sealed_subject)?)
+            .map_err(Error::damaged)?
+            .parse()
+    }
+}

@@ -1,0 +1,122 @@
+//! A consistent snapshot of a tenant, opened. What it returns has not passed the rule yet.
+
+use bailiwick_index::Features;
+use bailiwick_model::api::Chunk;
+use bailiwick_model::{Error, Record, Result};
+use bailiwick_store::{Changed, Find, Head, Part, Position, RecordRow, Snapshot, Stamp};
+use serde::de::DeserializeOwned;
+
+use super::{Body, Passage, StampedLayout, StoredEntry, Tenant};
+use crate::content::{Generation, Layout, Text};
+
+#[derive(Clone)]
+pub struct Stored {
+    pub position: Position,
+    pub stamp: Stamp,
+    pub record: Record,
+}
+
+pub struct Reader<'a> {
+    pub tenant: &'a Tenant,
+    pub head: Head,
+    pub layout: Option<StampedLayout>,
+    snapshot: Box<dyn Snapshot + 'a>,
+}
+
+impl Tenant {
+    pub fn reader(&self) -> Result<Reader<'_>> {
+        let (known_head, mut layout) = {
+            let known = self.entries.read();
+            (known.head, known.layout.clone())
+        };
+        let snapshot = self.store.snapshot()?;
+        let head = snapshot.head()?;
+        if known_head != Some(head) {
+            layout = match snapshot.entry(self.layout_slot())? {
+                None => None,
+                Some(row) => match (row.stamp, self.open_entry(row)?) {
+                    (stamp, StoredEntry::Layout(layout)) => Some((layout.into(), stamp)),
+                    _ => None,
+                },
+            };
+        }
+        Ok(Reader { tenant: self, head, layout, snapshot })
+    }
+}
+
+impl Reader<'_> {
+    /// Of a tenant that has records.
+    pub fn layout(&self) -> Result<&Layout> {
+        self.layout
+            .as_ref()
+            .map(|(layout, _)| &**layout)
+            .ok_or_else(|| Error::damaged("the tenant has records but no layout"))
+    }
+
+    pub fn changes_since(&self, since: Head) -> Result<Option<Changed>> {
+        self.snapshot.changes_since(since)
+    }
+
+    pub fn records(&self, wanted: &[Find]) -> Result<Vec<Option<Stored>>> {
+        self.snapshot
+            .records(wanted)?
+            .into_iter()
+            .map(|row| row.map(|row| self.open(row)).transpose())
+            .collect()
+    }
+
+    pub fn record(&self, wanted: Find) -> Result<Option<Stored>> {
+        Ok(self.records(&[wanted])?.pop().flatten())
+    }
+
+    pub fn scan(&self, after: Position, limit: usize) -> Result<Vec<Stored>> {
+        self.snapshot.scan(after, limit)?.into_iter().map(|row| self.open(row)).collect()
+    }
+
+    pub fn features(&self, stored: &Stored) -> Result<Features> {
+        self.features_in(stored, self.layout()?.generation)
+    }
+
+    pub fn features_in(&self, stored: &Stored, generation: Generation) -> Result<Features> {
+        self.part(stored.position, &stored.record, generation, Part::Features(generation.side()))
+    }
+
+    pub fn passage(&self, position: Position, record: &Record, ordinal: u32) -> Result<Passage> {
+        let generation = self.layout()?.generation;
+        self.part(position, record, generation, Part::Passage(generation.side(), ordinal))
+    }
+
+    /// A record's text as it was written, with the vectors that came with it if they are `embedder`'s.
+    pub fn text(&self, position: Position, record: &Record, embedder: &str) -> Result<Text> {
+        let body: Body = self.part(position, record, Generation::FIRST, Part::Body)?;
+        if let Some(text) = body.text {
+            return Ok(Text::Whole(text));
+        }
+        let chunks = (0..).zip(body.vectors).map(|(ordinal, vector)| {
+            Ok(Chunk {
+                text: self.passage(position, record, ordinal)?.text,
+                vector: vector.filter(|_| body.embedder == embedder),
+            })
+        });
+        chunks.collect::<Result<_>>().map(Text::Chunks)
+    }
+
+    fn part<T: DeserializeOwned>(
+        &self,
+        position: Position,
+        record: &Record,
+        generation: Generation,
+        part: Part,
+    ) -> Result<T> {
+        self.tenant.open_part(
+            record,
+            generation,
+            part,
+            self.snapshot.parts(&[(position, part)])?.pop().flatten(),
+        )
+    }
+
+    fn open(&self, row: RecordRow) -> Result<Stored> {
+        Ok(Stored { position: row.position, stamp: row.stamp, record: self.tenant.open_record(row)? })
+    }
+}

@@ -1,0 +1,76 @@
+//! The operator's use cases for tenants. Their events go to the global corpus's trail, which outlives any tenant.
+
+use bailiwick_audit::Action;
+use bailiwick_model::api::{Deleted, NewTenant, Page, Paging, Tenant};
+use bailiwick_model::{Error, Name, Result};
+
+use crate::background::Work;
+use crate::call::Call;
+use crate::cursor::Cursors;
+use crate::{Caller, Service};
+
+impl Service {
+    pub fn create_tenant(&self, caller: &Caller, NewTenant { name }: NewTenant) -> Result<Tenant> {
+        self.call_as_operator(caller, Action::CreateTenant, |call| {
+            call.event.tenant = Some(name.clone());
+            if !self.install.create_tenant(Some(name.clone()), call.now)? {
+                return Err(Error::conflict(format!("the tenant {name:?} already exists")));
+            }
+            Ok(Tenant { name, created_at: call.now })
+        })
+    }
+
+    pub fn list_tenants(&self, caller: &Caller, paging: &Paging) -> Result<Page<Tenant>> {
+        self.call_as_operator(caller, Action::ListTenants, |call| {
+            let rows = self.install.store.tenants()?.into_iter();
+            let tenants = rows
+                .filter_map(|row| Some(Tenant { name: row.tenant.name?, created_at: row.tenant.created_at }));
+            let cursors = Cursors { key: &call.tenant.key, list: "tenants" };
+            let start = cursors.start(paging)?;
+            let placed = tenants.map(|tenant| ((tenant.created_at, tenant.name.clone()), tenant));
+            cursors.page(paging, &self.limits, placed.filter(|(place, _)| Some(place) > start.as_ref()))
+        })
+    }
+
+    /// Destroys a tenant's key and data.
+    pub fn delete_tenant(&self, caller: &Caller, name: &Name) -> Result<Deleted> {
+        self.call_as_operator(caller, Action::DeleteTenant, |call| {
+            call.event.tenant = Some(name.clone());
+            if *name == Name::DEFAULT {
+                return Err(Error::conflict("the tenant \"default\" always exists"));
+            }
+            let row = self
+                .install
+                .store
+                .tenant(Some(name))?
+                .ok_or_else(|| Error::not_found(format!("there is no tenant {name:?}")))?;
+            self.run_now(
+                &format!("remove-tenant/{}", row.tenant.id),
+                Work::RemoveTenant(row.tenant.id),
+                &mut |_| {},
+            )?;
+            self.tenants.close(Some(name));
+            Ok(Deleted::new(name))
+        })
+    }
+
+    /// For whoever holds the data directory.
+    pub fn has_tenant(&self, name: &Name) -> Result<bool> {
+        Ok(self.install.store.tenant(Some(name))?.is_some())
+    }
+
+    fn call_as_operator<T>(
+        &self,
+        caller: &Caller,
+        action: Action,
+        run: impl FnOnce(&mut Call) -> Result<T>,
+    ) -> Result<T> {
+        self.call(caller, action, |call| {
+            if call.scope.is_operator() {
+                run(call)
+            } else {
+                Err(Error::forbidden("this needs the operator's token"))
+            }
+        })
+    }
+}
