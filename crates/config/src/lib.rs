@@ -1,10 +1,13 @@
 //! The one typed configuration. A setting that is unknown, or that this release cannot enforce, is refused.
 
+mod issuer;
+
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use bailiwick_model::{Error, Limits, Result};
 pub use bailiwick_text::embed::EmbedderSpec;
+pub use issuer::{Graph, Issuer, SecretSource, secure_url};
 use serde::Deserialize;
 
 #[derive(Clone, Deserialize)]
@@ -17,6 +20,8 @@ pub struct Config {
     pub embedder: Option<EmbedderSpec>,
     pub embedding: Embedding,
     pub limits: Limits,
+    #[serde(rename = "issuer", deserialize_with = "issuer::read_all")]
+    pub issuers: Vec<Issuer>,
     /// For the indexes of all open tenants together. By default, half of the machine's memory.
     pub memory_budget_bytes: Option<usize>,
     /// Each open tenant holds about a dozen files open.
@@ -50,6 +55,7 @@ impl Default for Config {
             embedder: None,
             embedding: Embedding::default(),
             limits: Limits::default(),
+            issuers: Vec::new(),
             memory_budget_bytes: None,
             max_open_tenants: 1024,
             master_key: None,

@@ -37,6 +37,12 @@ impl Scope {
                 "this tenant has turned the built-in issuer off; sign in with its own",
             ));
         }
+        if credential.lacks_groups() && !directory.settings().authoritative_directory {
+            return Err(Error::unavailable(
+                "the issuer left groups out of this token, and they were not looked up; the server needs \
+                 [issuer.graph] for Entra, or the tenant an authoritative directory",
+            ));
+        }
         Ok(Self {
             credential: credential.clone(),
             standing: Standing::of(credential, tenant, directory, limits, now)?,

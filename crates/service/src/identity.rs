@@ -1,6 +1,9 @@
 //! From a credential to a caller.
 
+use std::time::Duration;
+
 use bailiwick_audit::Action;
+use bailiwick_issuers::Checked;
 use bailiwick_model::api::Me;
 use bailiwick_model::directory::ServiceKey;
 use bailiwick_model::{Code, Digest, Error, Limits, Name, Principal, RequestId, Result, Time};
@@ -12,6 +15,8 @@ use crate::Service;
 use crate::install::Install;
 
 const CACHED_TOKENS: usize = 20_000;
+/// Covers the moment between [`Service::has_verified`] and the call that relies on its answer.
+const MOMENT: Duration = Duration::from_secs(2);
 
 /// One request by the holder of a verified credential.
 #[derive(Clone)]
@@ -25,7 +30,7 @@ pub struct Caller {
 /// Checks credentials, and how often each subject calls.
 pub(crate) struct Gate {
     pub issuer: BuiltInIssuer,
-    verified: Cache<Digest, Verified>,
+    verified: Cache<Digest, Checked>,
     rates: DefaultKeyedRateLimiter<(Option<Name>, Name)>,
 }
 
@@ -47,10 +52,16 @@ impl Service {
     /// The only way to a [`Caller`], and so to any use case.
     pub fn authenticate(&self, credential: &str, request_id: RequestId, pipeline: Name) -> Result<Caller> {
         let (now, fingerprint) = (self.now(), fingerprint(credential));
-        // What is cached is only that the signature holds. The time, and whatever the directory can
-        // withdraw, are checked on every call.
-        let credential =
-            self.gate.verified.get_or_insert_with(&fingerprint, || self.verify(credential, now))?;
+        // What is cached is only that the signature holds, and for an outside issuer only until its keys are
+        // next fetched. The time, and whatever the directory can withdraw, are checked on every call.
+        let cache = &self.gate.verified;
+        let credential = match cache.get(&fingerprint) {
+            Some(checked) if now < checked.until => checked.verified,
+            _ => {
+                cache.remove_if(&fingerprint, |checked| checked.until <= now);
+                cache.get_or_insert_with(&fingerprint, || self.verify(credential, now))?.verified
+            }
+        };
         credential.check_time(now)?;
         if self.gate.rates.check_key(&(credential.tenant.clone(), credential.subject.clone())).is_err() {
             let limit = self.limits.requests_per_second;
@@ -64,10 +75,23 @@ impl Service {
 
     /// Whether [`Service::authenticate`] would answer without blocking.
     pub fn has_verified(&self, credential: &str) -> bool {
-        self.gate.verified.contains_key(&fingerprint(credential))
+        self.gate
+            .verified
+            .get(&fingerprint(credential))
+            .is_some_and(|checked| self.now() + MOMENT < checked.until)
     }
 
-    fn verify(&self, credential: &str, now: Time) -> Result<Verified> {
+    fn verify(&self, credential: &str, now: Time) -> Result<Checked> {
+        let Some((issuer, token)) = self.issuers.named_by(credential) else {
+            return Ok(Checked { verified: self.verify_own(credential, now)?, until: Time::NEVER });
+        };
+        issuer.verify(&token, now, |claims| {
+            let (tenant, _) = self.tenants.fresh(claims.tenant.as_ref())?;
+            Ok(!tenant.directory().settings().authoritative_directory)
+        })
+    }
+
+    fn verify_own(&self, credential: &str, now: Time) -> Result<Verified> {
         let Some(presented) = PresentedKey::parse(credential) else {
             return self.gate.issuer.verify(credential, now);
         };

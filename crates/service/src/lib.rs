@@ -21,6 +21,7 @@ use std::sync::Arc;
 
 use background::Work;
 use bailiwick_config::Config;
+use bailiwick_issuers::Issuers;
 use bailiwick_jobs::Jobs;
 use bailiwick_model::{Clock, Limits, Name, Result, Time};
 use bailiwick_seal::{Key, Secret};
@@ -38,6 +39,7 @@ pub struct Service {
     clock: Arc<dyn Clock>,
     install: Arc<Install>,
     gate: Gate,
+    issuers: Issuers,
     tenants: OpenTenants,
     pipelines: Pipelines,
     jobs: Jobs<Work>,
@@ -67,6 +69,7 @@ impl Service {
         Ok(Self {
             limits: config.limits.clone(),
             gate,
+            issuers: Issuers::new(config)?,
             tenants: OpenTenants::new(install.clone(), config),
             pipelines: Pipelines::new(install.clone(), config),
             jobs: Jobs::new(install.store.clone(), install.master.clone(), clock.clone()),

@@ -2,6 +2,7 @@
 
 mod built_in;
 mod key;
+pub mod outside;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -38,6 +39,8 @@ pub enum Source {
     Key(KeyRef),
     /// A delegate got this token for the subject.
     Exchange(Delegate),
+    /// The configured issuer of this name.
+    Outside(Name),
 }
 
 /// The delegate behind an exchanged token, which works only while the delegate itself would.
@@ -85,11 +88,17 @@ impl Claims {
 pub struct Verified {
     claims: Arc<Claims>,
     fingerprint: Digest,
+    lacks_groups: bool,
 }
 
 impl Verified {
     fn new(claims: Claims, credential: &str) -> Self {
-        Self { claims: Arc::new(claims), fingerprint: fingerprint(credential) }
+        Self { claims: Arc::new(claims), fingerprint: fingerprint(credential), lacks_groups: false }
+    }
+
+    /// Whether the issuer left the subject's groups out. That must never be read as having none.
+    pub fn lacks_groups(&self) -> bool {
+        self.lacks_groups
     }
 
     /// Identifies the credential in caches.

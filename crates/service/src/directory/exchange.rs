@@ -31,11 +31,15 @@ impl Service {
                 );
             }
 
+            let ids = directory.selves(&subject);
+            let issuers = own.tenant.iter().flat_map(|tenant| self.issuers.of_tenant(tenant));
+            let issuers: Vec<_> = issuers.filter(|issuer| ids.iter().any(|id| issuer.owns(id))).collect();
             let claims = Claims {
                 subject,
                 groups: Vec::new(),
                 roles: Vec::new(),
-                guest: Some(call.scope.is_guest()),
+                // A delegate cannot say what only the subject's own issuer knows.
+                guest: Some(call.scope.is_guest()).filter(|guest| *guest || issuers.is_empty()),
                 source: Source::Exchange(Delegate { subject: own.subject.clone(), key: own.key().cloned() }),
                 issued_at: call.now,
                 expires_at: own.expires_at.min(call.now + LIFETIME),
@@ -52,6 +56,17 @@ impl Service {
             if !user.as_ref().is_some_and(in_reach) {
                 return Err(Error::forbidden("is deactivated, or not one that this delegate may act for")
                     .at("subject"));
+            }
+            // A token without the issuer's groups would slip past the denies that name them.
+            if let Some(issuer) = issuers.iter().find(|issuer| issuer.claims.groups.is_some())
+                && !directory.settings().authoritative_directory
+            {
+                return Err(Error::forbidden(format!(
+                    "has groups that only the issuer {:?} knows; send that issuer's token, or make the \
+                     directory authoritative",
+                    issuer.name
+                ))
+                .at("subject"));
             }
             let expires_in = claims.expires_at.seconds() - call.now.seconds();
             Ok(Exchanged {

@@ -1,0 +1,75 @@
+//! `[issuer.graph]`: the application that asks Microsoft Graph for the groups that do not fit in a token.
+
+use std::path::PathBuf;
+
+use bailiwick_model::{Error, Result};
+use bailiwick_token::outside::{Preset, Terms};
+use serde::Deserialize;
+use url::Url;
+
+use super::{require, secure_url};
+
+#[derive(Clone, Debug)]
+pub struct Graph {
+    pub client_id: String,
+    pub secret: SecretSource,
+    /// An origin, as is `login_url`.
+    pub url: Url,
+    pub login_url: Url,
+}
+
+/// Where a secret is kept, which is never in the configuration's text.
+#[derive(Clone, Debug)]
+pub enum SecretSource {
+    Variable(String),
+    File(PathBuf),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Entry {
+    client_id: String,
+    secret_env: Option<String>,
+    secret_file: Option<PathBuf>,
+    url: Option<String>,
+    login_url: Option<String>,
+}
+
+impl Entry {
+    pub fn check(&self, terms: &Terms) -> Result<Graph> {
+        require(terms.preset == Some(Preset::Entra), "graph", "needs the preset entra")?;
+        require(terms.claims.groups.is_some(), "graph", "has no use while claims.groups is false")?;
+        require(!self.client_id.is_empty(), "graph.client_id", "must not be empty")?;
+        require(
+            self.url.is_some() == self.login_url.is_some(),
+            "graph",
+            "another cloud needs both url and login_url",
+        )?;
+        let secret = match (&self.secret_env, &self.secret_file) {
+            (Some(name), None) => SecretSource::Variable(name.clone()),
+            (None, Some(file)) => SecretSource::File(file.clone()),
+            _ => return Err(Error::invalid("give either secret_env or secret_file").at("graph")),
+        };
+        let origin = |given: &Option<String>, usual, field| {
+            let url = secure_url(given.as_deref().unwrap_or(usual), field)?;
+            require(url.path() == "/" && url.query().is_none(), field, "must have no path").map(|()| url)
+        };
+        Ok(Graph {
+            client_id: self.client_id.clone(),
+            secret,
+            url: origin(&self.url, "https://graph.microsoft.com", "graph.url")?,
+            login_url: origin(&self.login_url, "https://login.microsoftonline.com", "graph.login_url")?,
+        })
+    }
+}
+
+impl SecretSource {
+    pub fn read(&self) -> Result<String> {
+        let (text, place) = match self {
+            Self::Variable(name) => (std::env::var(name).ok(), format!("the environment variable {name:?}")),
+            Self::File(file) => (std::fs::read_to_string(file).ok(), format!("the file {file:?}")),
+        };
+        let secret = text.as_deref().map(str::trim).filter(|secret| !secret.is_empty());
+        secret.map(Into::into).ok_or_else(|| Error::invalid(format!("no secret can be read from {place}")))
+    }
+}
