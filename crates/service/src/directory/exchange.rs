@@ -38,8 +38,9 @@ impl Service {
                 subject,
                 groups: Vec::new(),
                 roles: Vec::new(),
-                // A delegate cannot say what only the subject's own issuer knows.
-                guest: Some(call.scope.is_guest()).filter(|guest| *guest || issuers.is_empty()),
+                // A delegate cannot say what only the subject's own issuer knows. Nor does being a guest itself
+                // make the subject one, which would lift the denies on `everyone`.
+                guest: (issuers.is_empty() && !call.scope.is_guest()).then_some(false),
                 source: Source::Exchange(Delegate { subject: own.subject.clone(), key: own.key().cloned() }),
                 issued_at: call.now,
                 expires_at: own.expires_at.min(call.now + LIFETIME),
