@@ -4,4 +4,5 @@
 
 mod docs;
 mod records;
+mod sign_in;
 mod support;

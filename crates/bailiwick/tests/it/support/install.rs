@@ -85,12 +85,12 @@ impl Install {
     }
 
     pub fn serve(&self, arguments: &[&str]) -> Server {
-        let mut process = self
-            .command(&["serve", "--listen", "127.0.0.1:0"])
-            .args(arguments)
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
+        Self::start(self.command(&["serve", "--listen", "127.0.0.1:0"]).args(arguments))
+    }
+
+    /// Runs a `serve` command until it listens.
+    pub fn start(command: &mut Command) -> Server {
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
         let mut server = Server { url: String::new(), process };
