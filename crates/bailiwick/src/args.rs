@@ -10,7 +10,7 @@ use bailiwick_model::{Name, SystemClock};
 use bailiwick_service::Service;
 use clap::{Args, Parser, Subcommand};
 
-use crate::{ingest, memory, operator, policy};
+use crate::{answers, ingest, keys, memory, operator, policy};
 
 /// About what one open tenant holds: two databases with their logs, a few readers and an audit file.
 const FILES_PER_TENANT: u64 = 16;
@@ -57,6 +57,11 @@ pub enum Command {
     /// Keep a tenant's directory as a file
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Create, list, rotate and revoke service keys
+    #[command(subcommand)]
+    Key(keys::Command),
+    #[command(flatten)]
+    Answer(answers::Command),
 }
 
 #[derive(Args, Clone)]

@@ -1,9 +1,11 @@
 //! The `bailiwick` command.
 
+mod answers;
 mod args;
 mod client;
 mod demo;
 mod ingest;
+mod keys;
 mod memory;
 mod operator;
 mod output;
@@ -51,6 +53,8 @@ fn run(Arguments { options, command }: Arguments) -> anyhow::Result<()> {
         Command::Tenant(command) => operator::tenant(&options, command),
         Command::Reindex => operator::reindex(&options),
         Command::Audit(command) => operator::audit(&options, &command),
+        Command::Key(command) => keys::run(&options, command),
+        Command::Answer(command) => answers::run(&options, command),
         Command::Policy(command) => policy::run(&options, command),
     }
 }

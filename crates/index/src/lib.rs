@@ -6,6 +6,7 @@
 mod audiences;
 mod features;
 mod fusion;
+mod inventory;
 mod narrow;
 mod rows;
 mod search;
@@ -21,6 +22,7 @@ use bailiwick_rank::{Codec, Mask, Row};
 use compact_str::CompactString;
 pub use features::{Features, PassageFeatures};
 use foldhash::HashMap;
+pub use inventory::{LiveRecord, RecordSet};
 pub use narrow::Narrowing;
 use rows::{Rows, Span};
 pub use search::{Ranked, Target, search};

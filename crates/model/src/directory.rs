@@ -159,7 +159,7 @@ pub struct SecuredField {
     /// Who may set the field on a new record. Omitted: whoever may create the record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub create: Option<Vec<Principal>>,
-    /// Who may change the field later. Omitted: whoever may read it, and curators.
+    /// Who may change the field later. Omitted: those who may set it and either read it or curate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub update: Option<Vec<Principal>>,
     /// Shown in place of `null` to those who may not read the field.
@@ -338,9 +338,12 @@ macro_rules! entries {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FormerGroup {
     pub members: Vec<Member>,
+    /// It had a unit, from which its roles counted.
+    #[serde(default)]
+    pub team: bool,
 }
 
-/// What is left of a deleted subject that was deactivated or a guest, so that deleting it widens nothing.
+/// What is left of a deleted subject, so that deleting it widens nothing and its records can be reported.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FormerSubject {
     pub active: bool,
@@ -380,7 +383,7 @@ impl Entry {
         match self {
             Self::Group(Group { members, .. })
             | Self::Fleet(Fleet { members })
-            | Self::FormerGroup(FormerGroup { members })
+            | Self::FormerGroup(FormerGroup { members, .. })
             | Self::Label(Label { cleared: members })
             | Self::SecurityRole(SecurityRole { holders: members, .. }) => members,
             _ => &[],

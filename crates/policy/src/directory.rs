@@ -119,6 +119,17 @@ impl Directory {
         }
     }
 
+    /// A copy with some changes made, for a dry run.
+    #[must_use]
+    pub fn with(&self, changes: Changes) -> Self {
+        let entries = self.entries.iter().flat_map(|(section, entries)| {
+            entries.iter().map(|(name, entry)| ((*section, name.clone()), Some(entry.clone())))
+        });
+        let mut copy = Self::default();
+        copy.apply(self.version, entries.chain(changes));
+        copy
+    }
+
     fn relist(&mut self, section: Section, name: &Name, old: Option<&Entry>, new: Option<&Entry>) {
         fn members(entry: Option<&Entry>) -> HashSet<&Member> {
             entry.iter().flat_map(|entry| entry.members()).collect()

@@ -36,10 +36,10 @@ impl Directory {
         };
         let remnant = match (self.entry(*section, name), new) {
             (_, Some(_)) => None,
-            (Some(Entry::Group(group)), None) if !group.members.is_empty() => {
-                Some(FormerGroup { members: group.members.clone() }.into())
+            (Some(Entry::Group(group)), None) if !group.members.is_empty() || group.unit.is_some() => {
+                Some(FormerGroup { members: group.members.clone(), team: group.unit.is_some() }.into())
             }
-            (Some(Entry::Subject(subject)), None) if !subject.active || subject.guest == Some(true) => {
+            (Some(Entry::Subject(subject)), None) => {
                 Some(FormerSubject { active: subject.active, guest: subject.guest == Some(true) }.into())
             }
             _ => return None,

@@ -53,10 +53,12 @@ impl Standing {
                 };
                 continue;
             }
+            let creates = field.create.as_ref().is_none_or(|creators| self.is_among(creators));
             let (verb, allowed) = match old {
-                None => ("set", field.create.as_ref().is_none_or(|creators| self.is_among(creators))),
+                None => ("set", creates),
                 Some(_) => {
-                    let by_default = reads || (audience.managed && self.holds(Role::Curator));
+                    // Without `creates`, a second write would get round the limit on the first.
+                    let by_default = creates && (reads || (audience.managed && self.holds(Role::Curator)));
                     ("change", field.update.as_ref().map_or(by_default, |updaters| self.is_among(updaters)))
                 }
             };

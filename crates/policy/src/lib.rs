@@ -2,18 +2,26 @@
 //!
 //! Read it in this order: [`condition`] (the two tests that clauses are made of), [`directory`], [`scope`]
 //! (who the caller is), [`rule`] (the clauses), then `read`, `write` and `fields`, which apply them.
+//! `explain`, `readers` and `oversharing` give admins their [`answer`]s, and admit nothing.
 
+pub mod answer;
 pub mod condition;
 pub mod directory;
 mod draft;
+mod explain;
 mod fields;
+mod membership;
+mod oversharing;
 mod read;
+mod readers;
 pub mod rule;
 pub mod scope;
 mod write;
 
 pub use condition::{Attribute, Condition, Values};
 pub use directory::{Changes, Directory};
+pub use oversharing::Survey;
 pub use read::{Managed, Readable};
+pub use readers::Candidates;
 pub use rule::{Clause, Decision, Rule};
 pub use scope::{Scope, Standing};

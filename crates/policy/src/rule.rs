@@ -13,6 +13,9 @@ use crate::{Standing, Values};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Clause {
+    // Reasons for which someone has no standing at all.
+    Deactivated,
+    FleetMembership,
     // Walls.
     Tenant,
     Fleet,
@@ -224,14 +227,19 @@ impl Standing {
 
     /// The records that a security role reaches. One with no unit of its own is in its owner's.
     pub(crate) fn reached(&self, privilege: Privilege) -> Condition {
-        let per_dataset = self.reaches(privilege).map(|(dataset, reach)| {
-            let territories = reach.territories.iter().map(|territory| {
-                AnyIn(Unit, territory.units.clone())
-                    .or(Condition::absent(Unit).and(AnyIn(Owner, territory.residents.clone())))
-            });
-            let depth = if reach.global { Condition::ALWAYS } else { Condition::Any(territories.collect()) };
-            AnyIn(Dataset, names([dataset])).and(depth)
-        });
+        let per_dataset = self
+            .reaches(privilege)
+            .map(|(dataset, reach)| AnyIn(Dataset, names([dataset])).and(reach.condition()));
         Condition::Any(per_dataset.collect())
+    }
+}
+
+impl Reach {
+    pub(crate) fn condition(&self) -> Condition {
+        let territories = self.territories.iter().map(|territory| {
+            AnyIn(Unit, territory.units.clone())
+                .or(Condition::absent(Unit).and(AnyIn(Owner, territory.residents.clone())))
+        });
+        if self.global { Condition::ALWAYS } else { Condition::Any(territories.collect()) }
     }
 }

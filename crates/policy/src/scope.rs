@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 use bailiwick_model::directory::{
-    Caps, Dataset, Depth, FormerSubject, Section, SecurityRole, ServiceKey, Subject,
+    Caps, Dataset, Depth, FormerGroup, FormerSubject, Section, SecurityRole, ServiceKey, Subject,
 };
 use bailiwick_model::{Error, Limits, Name, Principal, Privilege, Result, Role, TenantId, Time};
 use bailiwick_token::{Claims, Source, Verified};
@@ -53,6 +53,18 @@ impl Scope {
         &self.credential
     }
 
+    /// Where the caller will stand once the timed memberships that end by `then` have ended.
+    pub(crate) fn standing_at(&self, directory: &Directory, then: Time) -> Result<Option<Standing>> {
+        if then < self.valid_until {
+            return Ok(None);
+        }
+        // The person's rights outlast the credential, so its key and its fleet are not checked again.
+        let claims = Claims { source: Source::BuiltIn, fleet: None, ..self.claims().clone() };
+        let limits = Limits { principals: usize::MAX, ..Limits::default() };
+        let later = Standing::of(&claims, self.tenant, directory, &limits, then)?;
+        Ok(Some(Standing { fleet: self.fleet.clone(), ..later }))
+    }
+
     pub fn require(&self, role: Role) -> Result<()> {
         if self.holds(role) {
             return Ok(());
@@ -77,6 +89,18 @@ impl Deref for Scope {
 pub(crate) struct Reach {
     pub global: bool,
     pub territories: Vec<Territory>,
+}
+
+impl Reach {
+    pub fn extend(&mut self, directory: &Directory, depth: Depth, unit: Option<&Name>) {
+        match (depth, unit) {
+            (Depth::Global, _) => self.global = true,
+            (Depth::Local | Depth::Deep, Some(unit)) => {
+                self.territories.push(directory.territory(unit, depth == Depth::Deep))
+            }
+            _ => {}
+        }
+    }
 }
 
 /// Where some claims stand in a tenant. It decides but admits nothing, so admins may ask for anyone's.
@@ -137,9 +161,11 @@ impl Standing {
         let guest = is_guest(directory, &ids, claims.guest);
         let mut seeds = selves.clone();
         seeds.extend(claims.roles.iter().map(Principal::role));
+        seeds.extend((guest == Some(false)).then_some(Principal::EVERYONE));
+        // Before the token's groups, so that a delegate cannot bring a user into reach by adding one.
+        walk.check_delegation(claims, &seeds)?;
         seeds
             .extend(claims.groups.iter().filter(|_| !settings.authoritative_directory).map(Principal::group));
-        seeds.extend((guest == Some(false)).then_some(Principal::EVERYONE));
         let (held, listings) = walk.expand(seeds, false)?;
         let principals = Values::new(held.iter().map(|principal| &**principal));
 
@@ -243,6 +269,11 @@ impl Standing {
         self.caps.iter().any(|(_, caps)| caps.read_only)
     }
 
+    /// Whether caps keep the caller from some datasets or labels.
+    pub fn is_capped(&self) -> bool {
+        self.caps.iter().any(|(_, caps)| caps.datasets.is_some() || caps.labels.is_some())
+    }
+
     /// The roles whose powers the caller has.
     pub fn roles(&self) -> &[Role] {
         &self.roles
@@ -262,16 +293,16 @@ impl Standing {
     }
 }
 
-fn is_active(directory: &Directory, id: &Name) -> bool {
+pub(crate) fn is_active(directory: &Directory, id: &Name) -> bool {
     directory.get::<Subject>(id).is_none_or(|subject| subject.active)
         && directory.get::<FormerSubject>(id).is_none_or(|former| former.active)
 }
 
 /// A guest if anyone says so; a member if nobody does and someone says that; else unknown.
-fn is_guest(directory: &Directory, ids: &[Name], claimed: Option<bool>) -> Option<bool> {
+pub(crate) fn is_guest(directory: &Directory, ids: &[Name], claimed: Option<bool>) -> Option<bool> {
     let recorded = ids.iter().filter_map(|id| match directory.get::<Subject>(id) {
         Some(subject) => subject.guest,
-        None => directory.get::<FormerSubject>(id).map(|former| former.guest),
+        None => directory.get::<FormerSubject>(id)?.guest.then_some(true),
     });
     recorded.chain(claimed).max()
 }
@@ -294,7 +325,7 @@ fn reach(
     let mut grants: Vec<_> = roles
         .filter_map(|(holder, listing)| Some((directory.get::<SecurityRole>(&listing.name)?, &held[*holder])))
         .flat_map(|(role, holder)| {
-            let unit = role.unit.as_ref().or_else(|| directory.unit_of(holder)).or(own_unit);
+            let unit = counts_from(directory, role, holder, own_unit);
             role.privileges.iter().map(move |grant| (grant.action, &grant.dataset, grant.depth, unit))
         })
         .collect();
@@ -302,16 +333,22 @@ fn reach(
     grants.dedup();
     let mut reach = BTreeMap::<_, Reach>::new();
     for (action, dataset, depth, unit) in grants {
-        let reach = reach.entry((action, dataset.clone())).or_default();
-        match (depth, unit) {
-            (Depth::Global, _) => reach.global = true,
-            (Depth::Local | Depth::Deep, Some(unit)) => {
-                reach.territories.push(directory.territory(unit, depth == Depth::Deep))
-            }
-            _ => {}
-        }
+        reach.entry((action, dataset.clone())).or_default().extend(directory, depth, unit);
     }
     reach
+}
+
+/// The unit from which a role's depth counts: the role's, else its holder's, else the person's own.
+pub(crate) fn counts_from<'a>(
+    directory: &'a Directory,
+    role: &'a SecurityRole,
+    holder: &Principal,
+    own_unit: Option<&'a Name>,
+) -> Option<&'a Name> {
+    // Tokens may still carry a deleted team, and its members' own units may reach further than its did.
+    let was_team =
+        holder.as_group().and_then(|id| directory.get::<FormerGroup>(&id)).is_some_and(|former| former.team);
+    role.unit.as_ref().or_else(|| directory.unit_of(holder)).or(own_unit.filter(|_| !was_team))
 }
 
 /// Reads the directory at one time, noting when what it read stops being true.
@@ -339,6 +376,17 @@ impl<'a> Walk<'a> {
             }
             _ => Err(bailiwick_token::not_valid()),
         }
+    }
+
+    /// An exchanged token works only while its delegate's key may act for the user.
+    fn check_delegation(&mut self, claims: &Claims, user: &[Principal]) -> Result<()> {
+        let Source::Exchange(delegate) = &claims.source else { return Ok(()) };
+        let key = delegate.key.as_ref().and_then(|key| self.directory.get::<ServiceKey>(&key.name));
+        let Some(allowed) = key.and_then(|key| key.terms.delegation.subjects.as_ref()) else { return Ok(()) };
+        if self.expand(user.to_vec(), false)?.0.iter().any(|principal| allowed.contains(principal)) {
+            return Ok(());
+        }
+        Err(Error::unauthenticated("the delegate behind this token may not act for its subject"))
     }
 
     /// The seeds and every group that holds one of them, at any depth. Each is visited once, so cycles end.

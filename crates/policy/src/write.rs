@@ -1,12 +1,14 @@
 //! Writing: who may create and change a record, and what its access becomes.
 
+use std::collections::BTreeMap;
+
 use bailiwick_model::api::NewAccess;
 use bailiwick_model::directory::{Label, Unit};
 use bailiwick_model::{Access, Audience, Error, Name, Principal, Privilege, Record, Result, Role, Time};
 
-use crate::{Clause, Decision, Directory, Scope};
+use crate::{Clause, Decision, Directory, Scope, Standing};
 
-impl Scope {
+impl Standing {
     /// Whether the caller may know that a record of its own tenant exists. If not, it must look missing.
     pub fn knows_of(&self, record: &Record, now: Time) -> bool {
         self.may_read(self.tenant, record, now).allows() || self.curates_record(self.tenant, record, now)
@@ -19,6 +21,13 @@ impl Scope {
             && self.rule(Privilege::Delete).decide(&record.audience, now).allows()
     }
 
+    fn is_own(&self, audience: &Audience) -> bool {
+        !audience.managed
+            && audience.access.owner.as_ref().is_some_and(|owner| self.principals.contains(owner))
+    }
+}
+
+impl Scope {
     /// The clause that grants a privilege on a record of the caller's own tenant, or a refusal that says why.
     pub fn may(&self, privilege: Privilege, audience: &Audience, now: Time) -> Result<Clause> {
         let (verb, dataset) = (privilege.name(), &audience.dataset);
@@ -93,7 +102,7 @@ impl Scope {
         let tightened = before.deny != after.deny || before.labels != after.labels;
         if before.readers != after.readers || before.shares != after.shares || loosened || (tightened && !own)
         {
-            self.may_share(old, &before, &after, now)?;
+            self.may_share(old, &before, &after, directory, now)?;
         } else if own && before != after {
             // Tightening one's own record needs no privilege beyond writing in the dataset at all.
             self.may(Privilege::Create, old, now).or_else(|_| self.may(Privilege::Share, old, now))?;
@@ -110,11 +119,6 @@ impl Scope {
     /// Whether the caller is shown this record's access, and so can be taken to have replaced it knowingly.
     pub fn controls(&self, audience: &Audience) -> bool {
         self.is_own(audience) || (audience.managed && self.holds(Role::Curator))
-    }
-
-    fn is_own(&self, audience: &Audience) -> bool {
-        !audience.managed
-            && audience.access.owner.as_ref().is_some_and(|owner| self.principals.contains(owner))
     }
 
     /// Fills in what a request leaves out.
@@ -159,18 +163,34 @@ impl Scope {
     }
 
     /// Nobody passes on a right that it lacks, or for longer than it has it.
-    fn may_share(&self, old: &Audience, before: &Access, after: &Access, now: Time) -> Result<()> {
-        if self.may(Privilege::Share, old, now)? == Clause::Curator || self.is_own(old) {
+    fn may_share(
+        &self,
+        old: &Audience,
+        before: &Access,
+        after: &Access,
+        directory: &Directory,
+        now: Time,
+    ) -> Result<()> {
+        if self.may(Privilege::Share, old, now)? == Clause::Curator {
             return Ok(());
         }
         let shares = after.shares.iter().filter(|share| before.shares.binary_search(share).is_err());
         let rights = shares.flat_map(|share| share.rights.iter().map(|right| (*right, share.until)));
         let reading = lost(&after.readers, &before.readers).then_some((Privilege::Read, None));
+        let mut longest = BTreeMap::<Privilege, Time>::new();
         for (right, until) in rights.chain(reading) {
-            let last_moment = Time::from_micros(until.unwrap_or(Time::NEVER).micros() - 1);
-            if !self.rule(right).decide(old, last_moment.max(now)).allows() {
+            let last_moment = longest.entry(right).or_insert(now);
+            *last_moment = Time::from_micros(until.unwrap_or(Time::NEVER).micros() - 1).max(*last_moment);
+        }
+        for (right, last_moment) in longest {
+            // Owning gives no Assign, so an owner must not come by it through a share with itself.
+            let holds = |standing: &Standing| {
+                (right != Privilege::Assign && standing.is_own(old))
+                    || standing.rule(right).decide(old, last_moment).allows()
+            };
+            if !holds(self) || self.standing_at(directory, last_moment)?.is_some_and(|later| !holds(&later)) {
                 return Err(Error::forbidden(format!(
-                    "you cannot share the right to {} for longer than you hold it",
+                    "you cannot share the right to {} unless you hold it, nor for longer than you do",
                     right.name()
                 )));
             }

@@ -1,6 +1,7 @@
 //! Every route. One that is added here appears in the OpenAPI document, and the isolation test then fails until
 //! it says what each kind of caller gets.
 
+mod answers;
 mod directory;
 mod identity;
 mod keys;
@@ -12,7 +13,14 @@ use utoipa_axum::router::OpenApiRouter;
 use crate::App;
 
 pub fn all() -> OpenApiRouter<App> {
-    [public::routes(), identity::routes(), records::routes(), directory::routes(), keys::routes()]
-        .into_iter()
-        .fold(OpenApiRouter::new(), OpenApiRouter::merge)
+    [
+        public::routes(),
+        identity::routes(),
+        records::routes(),
+        directory::routes(),
+        keys::routes(),
+        answers::routes(),
+    ]
+    .into_iter()
+    .fold(OpenApiRouter::new(), OpenApiRouter::merge)
 }

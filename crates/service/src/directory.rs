@@ -79,7 +79,7 @@ fn existing<'a, T: EntryKind>(directory: &'a Directory, id: &Name) -> Result<&'a
         .ok_or_else(|| Error::not_found(format!("there is no {id:?} among the {}", T::SECTION.name())))
 }
 
-fn one_change<T: EntryKind>(id: &Name, entry: Option<T>) -> Changes {
+pub(crate) fn one_change<T: EntryKind>(id: &Name, entry: Option<T>) -> Changes {
     Changes::from([((T::SECTION, id.clone()), entry.map(Into::into))])
 }
 
@@ -97,12 +97,13 @@ impl Call<'_> {
         let tenant = self.tenant.clone();
         self.write(|call| {
             call.scope.require(Role::Admin)?;
-            if call.scope.is_read_only() {
+            if call.scope.is_read_only() && !dry_run {
                 return Err(Error::forbidden("this agent or key is read-only"));
             }
             let directory = tenant.directory();
             let changes = directory.plan(wanted(&directory)?, &call.service.limits)?;
             call.refuse_lock_out(&changes)?;
+            call.refuse_lifting_caps(&changes)?;
             let notes: Vec<_> = changes
                 .iter()
                 .filter(|((section, _), _)| !matches!(section, Section::FormerGroup | Section::FormerSubject))
@@ -140,6 +141,15 @@ impl Call<'_> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A capped admin could otherwise make itself a key without caps, or delete its own.
+    fn refuse_lifting_caps(&self, changes: &Changes) -> Result<()> {
+        let bears_on_caps = |(section, _): &(Section, Name)| matches!(section, Section::Key | Section::Agent);
+        if self.scope.is_capped() && changes.keys().any(bears_on_caps) {
+            return Err(Error::forbidden("an agent or key with caps cannot change keys or agents' caps"));
+        }
+        Ok(())
     }
 
     fn note_changes(&mut self, notes: Vec<Note>) -> Result<()> {

@@ -3,6 +3,7 @@
 //! Each method runs inside [`Service::call`], which brings the tenant up to date, derives the caller's scope and
 //! leaves exactly one audit event. Methods block; they may wait for a disk or an embedder.
 
+mod answers;
 mod background;
 mod call;
 mod content;
@@ -24,6 +25,7 @@ use bailiwick_config::Config;
 use bailiwick_issuers::Issuers;
 use bailiwick_jobs::Jobs;
 use bailiwick_model::{Clock, Limits, Name, Result, Time};
+pub use bailiwick_policy::answer;
 use bailiwick_seal::{Key, Secret};
 use bailiwick_store::Store;
 use bailiwick_store::sqlite::Sqlite;

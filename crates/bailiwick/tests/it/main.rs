@@ -2,6 +2,7 @@
 //! One program, because each further one would have to be linked.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod access;
 mod docs;
 mod records;
 mod sign_in;

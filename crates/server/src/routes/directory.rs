@@ -5,6 +5,7 @@ use bailiwick_model::api::{Deleted, DryRun, ListEntries, Named, Page, Policy, Po
 use bailiwick_model::directory::{
     Alias, Caps, Dataset, EntryKind, Fleet, Group, Label, SecurityRole, Settings, Subject, Unit,
 };
+use bailiwick_service::answer::LinkPreview;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -29,27 +30,58 @@ macro_rules! sections {
                 api.json(|service, caller| service.entry::<$kind>(caller, &id))
             }
 
-            /// Create or replace an entry (admin)
-            #[utoipa::path(put, path = "/{id}", params(("id" = String, Path)), request_body = $kind, responses((status = OK, body = Named<$kind>)))]
-            async fn put(api: Api, Path(id): Path<Name>, Body(entry): Body<$kind>) -> Reply {
-                api.json(|service, caller| service.put_entry(caller, id, entry))
-            }
-
             /// Delete an entry (admin)
             #[utoipa::path(delete, path = "/{id}", params(("id" = String, Path)), responses((status = OK, body = Deleted)))]
             async fn delete(api: Api, Path(id): Path<Name>) -> Reply {
                 api.json(|service, caller| service.delete_entry::<$kind>(caller, &id))
             }
 
-            OpenApiRouter::new().routes(routes!(list)).routes(routes!(get, put, delete))
+            OpenApiRouter::new().routes(routes!(list)).routes(routes!(get, delete))
+        }))*
+    };
+}
+
+/// Apart from the rest, because an alias has a `PUT` of its own.
+macro_rules! puts {
+    ($($kind:ident),*) => {
+        OpenApiRouter::new()$(.nest(&format!("/v1/{}", $kind::SECTION.name()), {
+            /// Create or replace an entry (admin)
+            #[utoipa::path(put, path = "/{id}", params(("id" = String, Path)), request_body = $kind, responses((status = OK, body = Named<$kind>)))]
+            async fn put(api: Api, Path(id): Path<Name>, Body(entry): Body<$kind>) -> Reply {
+                api.json(|service, caller| service.put_entry(caller, id, entry))
+            }
+
+            OpenApiRouter::new().routes(routes!(put))
         }))*
     };
 }
 
 pub fn routes() -> OpenApiRouter<App> {
     sections!(Subject, Alias, Group, Fleet, Caps, Label, Unit, SecurityRole, Dataset)
+        .merge(puts!(Subject, Group, Fleet, Caps, Label, Unit, SecurityRole, Dataset))
+        .routes(routes!(link))
         .routes(routes!(settings, put_settings))
         .routes(routes!(export_policy, apply_policy))
+}
+
+#[derive(serde::Serialize, utoipa::ToSchema)]
+#[serde(untagged)]
+enum Linked {
+    Made(Named<Alias>),
+    DryRun(LinkPreview),
+}
+
+/// Link an id to the same person's main id, or see what that would change (admin)
+#[utoipa::path(put, path = "/v1/aliases/{id}", params(("id" = String, Path), DryRun), request_body = Alias, responses((status = OK, body = Linked)))]
+async fn link(mut api: Api, Path(id): Path<Name>, Body(alias): Body<Alias>) -> Reply {
+    let DryRun { dry_run } = api.query()?;
+    api.json(|service, caller| {
+        if dry_run {
+            service.preview_link(caller, &id, &alias).map(Linked::DryRun)
+        } else {
+            service.put_entry(caller, id, alias).map(Linked::Made)
+        }
+    })
 }
 
 /// Read the tenant's settings (admin)

@@ -1,0 +1,63 @@
+//! The directory as one file.
+
+use serde_json::{Value, json};
+
+use super::{company, key};
+use crate::support::Identity;
+
+fn sample() -> Value {
+    json!({
+        "settings": {"authoritative_directory": true},
+        "subjects": {"ana": {"unit": "a-child", "name": "Ana"}},
+        "aliases": {"ana-2": {"same_as": "ana"}},
+        "groups": {"hr": {"members": ["user:ana", {"principal": "user:bo", "until": "2999-01-01T00:00:00Z"}]}, "old": {}},
+        "fleets": {"red": {"members": ["group:hr"]}},
+        "agents": {"bot": {"labels": ["pay"]}},
+        "labels": {"pay": {"cleared": ["group:hr"]}},
+        "units": {"a-child": {"parent": "root"}, "root": {}},
+        "security_roles": {"r": {"holders": ["user:ana"], "privileges": [{"dataset": "d", "action": "read", "depth": "deep"}]}},
+        "datasets": {"d": {"role_secured": true, "secured_fields": {"salary": {"read": ["group:hr"]}}}},
+    })
+}
+
+#[test]
+fn an_export_changes_nothing_at_home_and_makes_a_copy_elsewhere() {
+    let world = company(sample());
+    let exported = world.admin().get("/v1/policy").ok();
+    assert_eq!(world.admin().put("/v1/policy", exported.clone()).ok()["changes"], json!([]));
+    let other = world.person(Identity::of("root").tenant("globex").role("admin"));
+    assert_eq!(other.put("/v1/policy", exported.clone()).ok()["changes"].as_array().unwrap().len(), 12);
+    assert_eq!(other.get("/v1/policy").ok().to_string(), exported.to_string());
+}
+
+#[test]
+fn a_dry_run_reports_what_applying_does_and_needs_no_right_to_write() {
+    let world = company(sample());
+    let (admin, file) = (world.admin(), json!({"groups": {"hr": {}, "new": {}}}));
+    let checker =
+        key(&world, "ci", json!({"subject": "ci", "roles": ["admin"], "caps": {"read_only": true}}));
+    let before = admin.get("/v1/policy").ok();
+    let changes = json!([
+        {"section": "groups", "id": "hr", "change": "changed"},
+        {"section": "groups", "id": "new", "change": "added"},
+        {"section": "groups", "id": "old", "change": "deleted"},
+    ]);
+    assert_eq!(checker.put("/v1/policy?dry_run=true", file.clone()).ok()["changes"], changes);
+    checker.put("/v1/policy", file.clone()).refused(403, "read-only");
+    assert_eq!(admin.get("/v1/policy").ok(), before);
+    assert_eq!(admin.put("/v1/policy", file).ok()["changes"], changes);
+    assert_eq!(admin.get("/v1/policy").ok()["labels"], before["labels"]);
+}
+
+#[test]
+fn a_file_with_one_fault_changes_nothing() {
+    let world = company(sample());
+    let before = world.admin().get("/v1/policy").ok();
+    let cycle = json!({"root": {}, "a-child": {}, "x": {"parent": "y"}, "y": {"parent": "x"}});
+    for path in ["/v1/policy", "/v1/policy?dry_run=true"] {
+        world.admin().put(path, json!({"groups": {}, "units": cycle})).refused(400, "cycle");
+        world.admin().put(path, json!({"groups": {}, "units": {"root": {}}})).refused(409, "ana");
+        world.admin().put(path, json!({"groups": {}, "gruops": {}})).refused(400, "gruops");
+    }
+    assert_eq!(world.admin().get("/v1/policy").ok(), before);
+}
