@@ -1,7 +1,12 @@
 //! The entries of a tenant's directory. The same shapes serve the API, the policy file and the store.
 
+mod scim;
+
 use std::collections::BTreeMap;
 
+pub use scim::{
+    FormerScimUser, GroupAttribute, Lookup, Provisioned, ScimGroup, ScimSettings, ScimUser, SubjectAttribute,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -273,11 +278,13 @@ pub struct Settings {
     pub built_in_issuer: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restricted_search: Option<RestrictedSearch>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scim: Option<ScimSettings>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { authoritative_directory: false, built_in_issuer: true, restricted_search: None }
+        Self { authoritative_directory: false, built_in_issuer: true, restricted_search: None, scim: None }
     }
 }
 
@@ -365,6 +372,9 @@ entries! {
     Settings(Settings) = "settings",
     FormerGroup(FormerGroup) = "former-groups",
     FormerSubject(FormerSubject) = "former-subjects",
+    ScimUser(ScimUser) = "scim-users",
+    ScimGroup(ScimGroup) = "scim-groups",
+    FormerScimUser(FormerScimUser) = "former-scim-users",
 }
 
 impl Entry {

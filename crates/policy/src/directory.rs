@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bailiwick_model::directory::{
-    Alias, Dataset, Entry, EntryKind, Group, Member, Section, Settings, Subject,
+    Alias, Dataset, Entry, EntryKind, FormerSubject, Group, Lookup, Member, Section, Settings, Subject,
 };
 use bailiwick_model::{Name, Principal, Time};
 use foldhash::{HashMap, HashSet};
@@ -39,6 +39,8 @@ pub struct Directory {
     aliases: HashMap<Name, BTreeSet<Name>>,
     /// From a unit to the entries that refer to it.
     by_unit: HashMap<Name, BTreeSet<(Section, Name)>>,
+    /// From what SCIM finds an entry by, to the entries that have it.
+    lookups: HashMap<(Section, Lookup, Box<str>), Vec<Name>>,
     /// Shared with every scope, so that a scope decides without the directory.
     datasets: Arc<BTreeMap<Name, Dataset>>,
     territories: Mutex<HashMap<(Name, bool), Territory>>,
@@ -65,6 +67,29 @@ impl Directory {
             .into_iter()
             .flatten()
             .filter_map(|(name, entry)| Some((name, T::of(entry)?)))
+    }
+
+    pub fn names(&self, section: Section) -> impl ExactSizeIterator<Item = &Name> {
+        self.entries.get(&section).map(BTreeMap::keys).unwrap_or_default()
+    }
+
+    /// The entries that have this among their [`Entry::lookups`].
+    pub fn look_up(&self, section: Section, lookup: Lookup, value: &str) -> &[Name] {
+        self.lookups.get(&(section, lookup, value.into())).map_or(&[], Vec::as_slice)
+    }
+
+    /// The groups that list a principal itself, with no end.
+    pub fn standing_groups(&self, principal: &Principal) -> Vec<&Name> {
+        let listings = self.listings(principal).iter();
+        let standing =
+            listings.filter(|listing| listing.section == Section::Group && listing.until == Time::NEVER);
+        standing.map(|listing| &listing.name).collect()
+    }
+
+    /// Whether this one id is not deactivated.
+    pub fn is_active(&self, id: &Name) -> bool {
+        self.get::<Subject>(id).is_none_or(|subject| subject.active)
+            && self.get::<FormerSubject>(id).is_none_or(|former| former.active)
     }
 
     pub fn settings(&self) -> Settings {
@@ -100,6 +125,7 @@ impl Directory {
             let old = self.entries.entry(section).or_default().remove(&name);
             self.relist(section, &name, old.as_ref(), new.as_ref());
             self.relocate(section, &name, old.as_ref(), new.as_ref());
+            self.rekey(section, &name, old.as_ref(), new.as_ref());
             if let Some(Entry::Alias(alias)) = &old {
                 self.aliases.entry(alias.same_as.clone()).or_default().remove(&name);
             }
@@ -162,6 +188,22 @@ impl Directory {
         }
         if let Some(unit) = new {
             self.by_unit.entry(unit.clone()).or_default().insert((section, name.clone()));
+        }
+    }
+
+    fn rekey(&mut self, section: Section, name: &Name, old: Option<&Entry>, new: Option<&Entry>) {
+        for (lookup, value) in old.into_iter().flat_map(Entry::lookups) {
+            let key = (section, lookup, value.into());
+            if let Some(names) = self.lookups.get_mut(&key) {
+                names.retain(|other| other != name);
+                if names.is_empty() {
+                    self.lookups.remove(&key);
+                }
+            }
+        }
+        for (lookup, value) in new.into_iter().flat_map(Entry::lookups) {
+            let names = self.lookups.entry((section, lookup, value.into()));
+            names.or_insert_with(|| Vec::with_capacity(1)).push(name.clone());
         }
     }
 

@@ -8,7 +8,7 @@ use crate::Directory;
 use crate::answer::{Finding, Findings};
 use crate::membership::Ancestry;
 use crate::readers::invited;
-use crate::scope::{is_active, is_guest};
+use crate::scope::is_guest;
 
 /// Judges audiences against one directory, measuring each group once.
 pub struct Survey<'a> {
@@ -25,7 +25,7 @@ impl<'a> Survey<'a> {
         let present = directory.list::<Subject>().filter(|(_, subject)| subject.guest == Some(true));
         let recorded = present.map(|(id, _)| id).chain(directory.list::<FormerSubject>().map(|(id, _)| id));
         let guests = recorded.map(|id| directory.selves(id)).filter(|ids| {
-            is_guest(directory, ids, None) == Some(true) && ids.iter().all(|id| is_active(directory, id))
+            is_guest(directory, ids, None) == Some(true) && ids.iter().all(|id| directory.is_active(id))
         });
         let guests = guests.flatten().map(|id| Principal::user(&id)).collect();
         Self {
@@ -84,6 +84,6 @@ impl<'a> Survey<'a> {
         // Deleting the entry of one id of a person who has another is tidying, not leaving.
         let deleted = ids.iter().any(|id| directory.get::<FormerSubject>(id).is_some())
             && ids.iter().all(|id| directory.get::<Subject>(id).is_none());
-        deleted || ids.iter().any(|id| !is_active(directory, id))
+        deleted || ids.iter().any(|id| !directory.is_active(id))
     }
 }

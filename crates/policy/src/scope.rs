@@ -140,7 +140,7 @@ impl Standing {
             if let Source::Exchange(delegate) = &claims.source { Some(&delegate.subject) } else { None };
         let helpers: Vec<Name> =
             claims.agent.iter().chain(delegate).flat_map(|id| directory.selves(id)).collect();
-        if ids.iter().chain(&helpers).any(|id| !is_active(directory, id)) {
+        if ids.iter().chain(&helpers).any(|id| !directory.is_active(id)) {
             return Err(Error::unauthenticated(
                 "this subject, or the agent or delegate acting for it, is deactivated",
             ));
@@ -291,11 +291,6 @@ impl Standing {
     pub fn is_current(&self, directory: &Directory, now: Time) -> bool {
         self.policy_version == directory.version() && now < self.valid_until
     }
-}
-
-pub(crate) fn is_active(directory: &Directory, id: &Name) -> bool {
-    directory.get::<Subject>(id).is_none_or(|subject| subject.active)
-        && directory.get::<FormerSubject>(id).is_none_or(|former| former.active)
 }
 
 /// A guest if anyone says so; a member if nobody does and someone says that; else unknown.

@@ -33,6 +33,7 @@ fn router(service: Arc<Service>, pipeline: Name) -> Router {
         .method_not_allowed_fallback(async || {
             Refusal(Error::new(Code::MethodNotAllowed, "this route does not take that method"))
         })
+        .layer(axum::middleware::from_fn(routes::scim::reshape_refusals))
         .layer(axum::middleware::from_fn(envelope::wrap))
         .with_state(App { service, pipeline })
 }

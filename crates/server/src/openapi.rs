@@ -6,7 +6,7 @@ use axum::Router;
 use bailiwick_model::api::Failure;
 use utoipa::openapi::path::Operation;
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{ContentBuilder, Info, OpenApi, Ref, ResponseBuilder};
+use utoipa::openapi::{ContentBuilder, Info, Object, OpenApi, Ref, ResponseBuilder};
 use utoipa::{PartialSchema, ToSchema};
 
 use crate::App;
@@ -52,11 +52,16 @@ fn complete_operation(method: &str, path: &str, operation: &mut Operation) {
         .collect();
     operation.operation_id = Some(format!("{method}_{}", words.join("_")));
     operation.tags = Some(words.first().map(|word| word.to_string()).into_iter().collect());
-    if path.starts_with("/v1/") {
+    let is_scim = path.starts_with(bailiwick_scim::BASE_PATH);
+    if path.starts_with("/v1/") || is_scim {
         operation.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
     }
-    let failure = ContentBuilder::new().schema(Some(Ref::from_schema_name(Failure::name()))).build();
+    let (media_type, failure) = if is_scim {
+        (bailiwick_scim::MEDIA_TYPE, ContentBuilder::new().schema(Some(Object::new())))
+    } else {
+        ("application/json", ContentBuilder::new().schema(Some(Ref::from_schema_name(Failure::name()))))
+    };
     let refusal =
-        ResponseBuilder::new().description("A refusal").content("application/json", failure).build();
+        ResponseBuilder::new().description("A refusal").content(media_type, failure.build()).build();
     operation.responses.responses.entry("default".into()).or_insert(refusal.into());
 }

@@ -28,7 +28,9 @@ impl IntoResponse for Refusal {
             Code::RateLimited | Code::Unavailable => Some((header::RETRY_AFTER, "1")),
             _ => None,
         };
-        let mut response = (status, axum::Json(Failure { error })).into_response();
+        // The extension lets a protocol with its own shape of refusal render it again.
+        let mut response =
+            (status, axum::Extension(error.clone()), axum::Json(Failure { error })).into_response();
         response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }

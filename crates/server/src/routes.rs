@@ -7,6 +7,7 @@ mod identity;
 mod keys;
 mod public;
 mod records;
+pub mod scim;
 
 use utoipa_axum::router::OpenApiRouter;
 
@@ -20,6 +21,7 @@ pub fn all() -> OpenApiRouter<App> {
         directory::routes(),
         keys::routes(),
         answers::routes(),
+        scim::routes(),
     ]
     .into_iter()
     .fold(OpenApiRouter::new(), OpenApiRouter::merge)

@@ -106,7 +106,12 @@ impl Call<'_> {
             call.refuse_lifting_caps(&changes)?;
             let notes: Vec<_> = changes
                 .iter()
-                .filter(|((section, _), _)| !matches!(section, Section::FormerGroup | Section::FormerSubject))
+                .filter(|((section, _), _)| {
+                    !matches!(
+                        section,
+                        Section::FormerGroup | Section::FormerSubject | Section::FormerScimUser
+                    )
+                })
                 .map(|((section, name), new)| {
                     Note::new(*section, name, directory.entry(*section, name), new.as_ref())
                 })
@@ -153,7 +158,9 @@ impl Call<'_> {
     }
 
     fn note_changes(&mut self, notes: Vec<Note>) -> Result<()> {
-        let is_person = |section| matches!(section, Section::Subject | Section::Alias | Section::Agent);
+        let is_person = |section| {
+            matches!(section, Section::Subject | Section::Alias | Section::Agent | Section::ScimUser)
+        };
         let people = notes.iter().filter(|note| is_person(note.changed.0)).map(|note| note.changed.1.clone());
         let members = notes
             .iter()
@@ -201,6 +208,8 @@ impl Note {
                 _ => entry.into_iter().flat_map(Entry::members).cloned().collect(),
             }
         };
+        // A SCIM resource is noted as the subject or group that it is.
+        let name = new.or(old).and_then(Entry::provisioned).map_or(name, |resource| &resource.entry);
         let (before, after) = (members(old), members(new));
         let only_in = |these: &HashSet<Member>, those| {
             these.difference(those).map(|member| member.principal().clone()).collect()

@@ -13,6 +13,7 @@ mod identity;
 mod install;
 mod records;
 mod reindex;
+mod scim;
 mod search;
 mod tenant;
 mod tenants;

@@ -5,5 +5,6 @@
 mod access;
 mod docs;
 mod records;
+mod scim;
 mod sign_in;
 mod support;

@@ -1,0 +1,157 @@
+//! Which subject a user is, whom a lock-out reaches, and what stays the admin's.
+
+use super::*;
+
+fn user(name: &str, external_id: &str) -> Value {
+    json!({"userName": name, "externalId": external_id, "active": true})
+}
+
+#[test]
+fn grants_go_to_one_id_and_a_lock_out_to_all() {
+    let world = World::new();
+    let provider = Provider::of(&world);
+    share(&world, json!({"readers": ["group:Team"]}));
+    let ana = provider.create(USERS, user("Ana@example.com", "nick"));
+    provider.create(GROUPS, json!({"displayName": "Team", "members": [{"value": id(&ana)}]}));
+    provider.set(&ana, json!({"userName": "as@example.com", "externalId": "oid"}));
+    let ids =
+        ["nick", "oid", "Ana@example.com", "ana@example.com", "as@example.com"].map(|id| world.member(id));
+    assert_eq!(ids.each_ref().map(reads), [true, false, false, false, false]);
+
+    provider.0.put("/v1/subjects/oid", json!({"active": false})).ok();
+    provider.set(&ana, json!({"active": false}));
+    assert_eq!(ids.each_ref().map(is_locked_out), [true; 5]);
+    provider.set(&ana, json!({"active": true}));
+    assert_eq!(
+        ids.each_ref().map(is_locked_out),
+        [false, true, false, false, false],
+        "the admin's lock stays"
+    );
+}
+
+#[test]
+fn a_lock_out_spares_other_users_and_lasts_while_anyone_needs_it() {
+    let world = World::new();
+    let provider = Provider::of(&world);
+    let first = provider.create(USERS, user("old@example.com", "first"));
+    let second = provider.create(USERS, user("first", "second"));
+    provider.set(&second, json!({"active": false}));
+    assert!(!is_locked_out(&world.member("first")));
+
+    provider.set(&first, json!({"userName": "new@example.com"}));
+    let third = provider.create(USERS, user("old@example.com", "third"));
+    provider.delete(&first);
+    assert!(!is_locked_out(&world.member("old@example.com")), "the name has passed on");
+
+    provider.set(&third, json!({"userName": "new@example.com", "active": false}));
+    provider.set(&third, json!({"active": true}));
+    assert!(is_locked_out(&world.member("new@example.com")), "the deleted user's tokens still name it");
+}
+
+#[test]
+fn a_deleted_user_stays_out_until_it_is_created_again() {
+    let world = World::new();
+    let (provider, ids) = (Provider::of(&world), ["oid", "ana@example.com"].map(|id| world.member(id)));
+    share(&world, json!({"readers": ["group:Team"]}));
+    let ana = provider.create(USERS, user("ana@example.com", "oid"));
+    provider.create(GROUPS, json!({"displayName": "Team", "members": [{"value": id(&ana)}]}));
+    provider.delete(&ana);
+    assert_eq!(ids.each_ref().map(is_locked_out), [true; 2]);
+    assert_ne!(provider.create(USERS, user("ana@example.com", "oid")), ana);
+    assert_eq!(ids.each_ref().map(is_locked_out), [false; 2]);
+    assert!(!reads(&ids[0]), "its old groups are not its again");
+}
+
+#[test]
+fn a_newcomer_does_not_become_whoever_had_the_name() {
+    let world = World::new();
+    let provider = Provider::of(&world);
+    provider.0.put("/v1/settings", json!({"scim": {"subject_attribute": "userName"}})).ok();
+    let (ana, newcomer) =
+        (provider.create(USERS, user("ana@example.com", "1")), user("ana@example.com", "2"));
+    provider.set(&ana, json!({"active": false}));
+    refused(provider.0.put(&ana, newcomer.clone()), 409, "someone else");
+    provider.set(&ana, json!({"userName": "left@example.com"}));
+    refused(provider.0.post(USERS, newcomer.clone()), 409, "stays when renamed");
+    provider.delete(&ana);
+    refused(provider.0.post(USERS, newcomer.clone()), 409, "someone else");
+    assert!(is_locked_out(&world.member("ana@example.com")));
+    provider.0.put("/v1/subjects/ana%40example.com", json!({"active": true})).ok();
+    provider.create(USERS, newcomer);
+}
+
+#[test]
+fn the_settings_choose_the_attribute() {
+    let world = World::new();
+    let provider = Provider::of(&world);
+    let settings = json!({"subject_attribute": "externalId", "group_attribute": "displayName"});
+    provider.0.put("/v1/settings", json!({"scim": settings})).ok();
+    refused(provider.0.post(USERS, json!({"userName": "ana"})), 400, "externalId");
+    provider.create(GROUPS, json!({"displayName": "Team", "externalId": "oid"}));
+    provider.0.get("/v1/groups/Team").ok();
+    provider
+        .0
+        .put("/v1/settings", json!({"scim": {"subject_attribute": "email"}}))
+        .refused(400, "subject_attribute");
+}
+
+#[test]
+fn what_an_admin_set_survives() {
+    let world = World::new();
+    let (provider, admin) = (Provider::of(&world), world.admin());
+    admin.put("/v1/units/london", json!({"parent": null})).ok();
+    admin.put("/v1/subjects/oid", json!({"unit": "london", "guest": true})).ok();
+    let members = json!(["user:scout", {"principal": "user:oid", "until": world.time_in(60)}]);
+    admin.put("/v1/groups/Team", json!({"unit": "london", "members": members})).ok();
+    let ana = provider.create(USERS, json!({"userName": "ana", "externalId": "oid", "userType": "Guest"}));
+    let team = provider.create(GROUPS, json!({"displayName": "Team", "members": [{"value": id(&ana)}]}));
+    body(provider.0.put(&ana, json!({"userName": "ana", "displayName": "Ana", "userType": "Member"})), 200);
+    body(provider.0.put(&team, json!({"displayName": "Crew", "members": []})), 200);
+    assert_eq!(
+        admin.get("/v1/subjects/oid").ok(),
+        json!({"id": "oid", "active": true, "unit": "london", "guest": true, "name": "Ana"})
+    );
+    assert_eq!(
+        admin.get("/v1/groups/Team").ok(),
+        json!({"id": "Team", "members": members, "unit": "london", "name": "Crew"})
+    );
+    admin.put("/v1/subjects/oid", json!({"active": false})).ok();
+    provider.set(&ana, json!({"title": "Analyst"}));
+    assert!(is_locked_out(&world.member("oid")) && provider.get(&ana)["active"] == false);
+}
+
+#[test]
+fn a_guest_is_not_among_everyone() {
+    let world = World::new();
+    let (provider, token) = (Provider::of(&world), world.member("cy@example.org"));
+    share(&world, json!({"readers": ["everyone"]}));
+    let cy = provider.create(USERS, json!({"userName": "cy@example.org", "userType": "Guest"}));
+    assert!(!reads(&token));
+    provider.set(&cy, json!({"userType": "Member"}));
+    assert!(reads(&token));
+}
+
+#[test]
+fn a_deleted_group_still_binds_its_denies_and_its_parents() {
+    let world = World::new();
+    let provider = Provider::of(&world);
+    let ana = provider.create(USERS, json!({"userName": "ana"}));
+    let inner = provider.create(GROUPS, json!({"displayName": "Inner", "members": [{"value": id(&ana)}]}));
+    provider.create(GROUPS, json!({"displayName": "Outer", "members": [{"value": id(&inner)}]}));
+    provider.delete(&inner);
+    for group in ["group:Inner", "group:Outer"] {
+        share(&world, json!({"readers": ["everyone"], "deny": [group]}));
+        assert!(!reads(&world.member("ana")) && reads(&world.member("bo")));
+    }
+}
+
+#[test]
+fn another_process_finds_what_was_provisioned() {
+    let (folder, clock) = (tempfile::tempdir().unwrap(), std::sync::Arc::default());
+    let first = World::on_disk(folder.path(), "embedder = 'none'", clock);
+    let ana = Provider::of(&first).create(USERS, user("ana@example.com", "oid"));
+    let second = World::on_disk(folder.path(), "embedder = 'none'", first.clock.clone());
+    assert_eq!(Provider::of(&second).find(USERS, r#"externalId eq "oid""#), [&*ana]);
+    Provider::of(&second).delete(&ana);
+    assert!(is_locked_out(&first.member("oid")));
+}

@@ -1,0 +1,45 @@
+//! What a SCIM group does to the directory.
+
+use bailiwick_model::directory::{Group, Member, ScimGroup, Section};
+use bailiwick_model::{Error, Name, Result};
+use bailiwick_scim::Resource;
+
+use super::view::{id_of, principal_of};
+use super::{Draft, Saved};
+
+impl Draft<'_> {
+    pub(super) fn save_group(
+        &mut self,
+        name: Name,
+        old: Option<&Resource>,
+        mut new: Resource,
+    ) -> Result<Saved> {
+        let directory = self.directory;
+        let present = old.map_or_else(|| self.view().members(&name), |old| old.members.clone());
+        if old.is_none() {
+            // Groups are created empty and filled later. Emptying one that exists would lift its denies meanwhile.
+            new.members.extend(present.iter().cloned());
+        }
+        let mut group = directory.get::<Group>(&name).cloned().unwrap_or_default();
+        group.name = Some(new.name().into());
+        group.members.retain(|member| id_of(directory, member).is_none_or(|id| new.members.contains(&**id)));
+        for id in new.members.difference(&present) {
+            let principal = principal_of(directory, id).ok_or_else(|| {
+                let shown: String = id.chars().take(80).collect();
+                Error::invalid(format!("there is no User or Group with the id {shown:?}")).at("members")
+            })?;
+            group.members.push(Member::Standing(principal));
+        }
+        self.put(&name, group);
+        let resource = self.stored_form(name, old, &new)?;
+        self.put(self.id, ScimGroup { resource: resource.clone() });
+        Ok((new, resource))
+    }
+
+    /// It stays listed in other groups, so that their denies go on binding its members as its own do.
+    pub(super) fn delete_group(&mut self) -> Result<()> {
+        let name = self.view().stored(self.id)?.entry.clone();
+        self.changes.extend([((Section::Group, name), None), ((Section::ScimGroup, self.id.clone()), None)]);
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+//! Which subject a SCIM user is, and which group a SCIM group.
+
+use std::collections::BTreeSet;
+
+use bailiwick_model::directory::{GroupAttribute, ScimSettings, SubjectAttribute};
+use bailiwick_model::{Error, Name, Result};
+use bailiwick_scim::{Kind, Resource};
+
+pub struct Mapping<'a> {
+    pub settings: ScimSettings,
+    /// The outside issuers that are bound to the tenant.
+    pub bound: &'a [Name],
+}
+
+impl Mapping<'_> {
+    /// The issuer whose ids new resources get.
+    pub fn issuer(&self) -> Result<Option<&Name>> {
+        match (self.settings.issuer.as_deref(), self.bound) {
+            (Some(""), _) | (None, []) => Ok(None),
+            (None, [only]) => Ok(Some(only)),
+            (None, several) => Err(Error::invalid(format!(
+                "this tenant has the issuers {several:?}; set scim.issuer in its settings to the one that provisions"
+            ))),
+            (Some(named), bound) => {
+                bound.iter().find(|issuer| ***issuer == *named).map(Some).ok_or_else(|| {
+                    Error::invalid(format!(
+                        "the setting scim.issuer is {named:?}, which is not an issuer of this tenant"
+                    ))
+                })
+            }
+        }
+    }
+
+    /// The directory's id for a new resource.
+    pub fn entry_for(&self, new: &Resource) -> Result<Name> {
+        let by_external_id = match new.kind {
+            Kind::User => {
+                self.settings.subject_attribute.map(|chosen| chosen == SubjectAttribute::ExternalId)
+            }
+            Kind::Group => self.settings.group_attribute.map(|chosen| chosen == GroupAttribute::ExternalId),
+        };
+        let id = match (by_external_id, new.external_id()) {
+            (Some(false), _) | (None, None) => new.name(),
+            (_, Some(id)) => id,
+            (Some(true), None) => {
+                return Err(Error::invalid("is required by this tenant's scim settings").at("externalId"));
+            }
+        };
+        qualified(self.issuer()?, id)
+    }
+
+    /// Every subject that a token might name for someone with these names. It never fails, whatever has become
+    /// of the settings, since a deactivation must not.
+    pub fn possible_subjects(&self, created_under: Option<&Name>, names: &[String]) -> BTreeSet<Name> {
+        let issuers =
+            self.issuer().map_or_else(|_| self.bound.iter().map(Some).collect(), |issuer| vec![issuer]);
+        let spellings: Vec<_> = names.iter().flat_map(|name| [name.clone(), name.to_lowercase()]).collect();
+        let issuers = issuers.into_iter().chain([created_under, None]);
+        issuers
+            .flat_map(|issuer| spellings.iter().filter_map(move |name| qualified(issuer, name).ok()))
+            .collect()
+    }
+}
+
+fn qualified(issuer: Option<&Name>, id: &str) -> Result<Name> {
+    issuer.map_or_else(|| id.parse(), |issuer| format!("{issuer}:{id}").parse())
+}
