@@ -118,7 +118,10 @@ impl Service {
 impl Call<'_> {
     /// Commits what `change` drafts, and answers as the attempt that was committed did.
     fn draft<T>(&mut self, kind: Kind, id: &Name, change: impl Fn(&mut Draft) -> Result<T>) -> Result<T> {
-        let (issuers, now, answer) = (self.bound_issuers(), self.now, Cell::new(None));
+        let (service, tenant) = (self.service, self.caller.credential.tenant.as_ref());
+        let issuers: Vec<_> =
+            tenant.into_iter().flat_map(|tenant| service.issuers.of_tenant(tenant)).collect();
+        let (now, answer) = (self.now, Cell::new(None));
         self.change_directory(false, |directory| {
             let mapping =
                 Mapping { settings: directory.settings().scim.unwrap_or_default(), bound: &issuers };
@@ -138,10 +141,6 @@ impl Call<'_> {
     ) -> Result<Value> {
         let (resource, stored) = self.draft(kind, id, change)?;
         Ok(selection.apply(view::render(id, &stored, resource)))
-    }
-
-    fn bound_issuers(&self) -> Vec<Name> {
-        Vec::new()
     }
 }
 

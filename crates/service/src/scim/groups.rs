@@ -15,6 +15,12 @@ impl Draft<'_> {
         mut new: Resource,
     ) -> Result<Saved> {
         let directory = self.directory;
+        // Putting it back would lift the denies that still bind its former members.
+        if old.is_some() && directory.get::<Group>(&name).is_none() {
+            return Err(Error::conflict(format!(
+                "an admin has deleted the group {name:?}; put it back, or delete it here too"
+            )));
+        }
         let present = old.map_or_else(|| self.view().members(&name), |old| old.members.clone());
         if old.is_none() {
             // Groups are created empty and filled later. Emptying one that exists would lift its denies meanwhile.

@@ -5,30 +5,34 @@ use std::collections::BTreeSet;
 use bailiwick_model::directory::{GroupAttribute, ScimSettings, SubjectAttribute};
 use bailiwick_model::{Error, Name, Result};
 use bailiwick_scim::{Kind, Resource};
+use bailiwick_token::outside::Terms;
 
 pub struct Mapping<'a> {
     pub settings: ScimSettings,
     /// The outside issuers that are bound to the tenant.
-    pub bound: &'a [Name],
+    pub bound: &'a [&'a Terms],
 }
 
 impl Mapping<'_> {
     /// The issuer whose ids new resources get.
-    pub fn issuer(&self) -> Result<Option<&Name>> {
+    pub fn issuer(&self) -> Result<Option<&Terms>> {
         match (self.settings.issuer.as_deref(), self.bound) {
             (Some(""), _) | (None, []) => Ok(None),
             (None, [only]) => Ok(Some(only)),
             (None, several) => Err(Error::invalid(format!(
-                "this tenant has the issuers {several:?}; set scim.issuer in its settings to the one that provisions"
+                "this tenant has the issuers {:?}; set scim.issuer in its settings to the one that provisions",
+                several.iter().map(|issuer| &issuer.name).collect::<Vec<_>>()
             ))),
-            (Some(named), bound) => {
-                bound.iter().find(|issuer| ***issuer == *named).map(Some).ok_or_else(|| {
-                    Error::invalid(format!(
-                        "the setting scim.issuer is {named:?}, which is not an issuer of this tenant"
-                    ))
-                })
-            }
+            (Some(name), _) => self.named(name).map(Some).ok_or_else(|| {
+                Error::invalid(format!(
+                    "the setting scim.issuer is {name:?}, which is not an issuer of this tenant"
+                ))
+            }),
         }
+    }
+
+    fn named(&self, name: &str) -> Option<&Terms> {
+        self.bound.iter().copied().find(|issuer| *issuer.name == *name)
     }
 
     /// The directory's id for a new resource.
@@ -52,16 +56,17 @@ impl Mapping<'_> {
     /// Every subject that a token might name for someone with these names. It never fails, whatever has become
     /// of the settings, since a deactivation must not.
     pub fn possible_subjects(&self, created_under: Option<&Name>, names: &[String]) -> BTreeSet<Name> {
-        let issuers =
-            self.issuer().map_or_else(|_| self.bound.iter().map(Some).collect(), |issuer| vec![issuer]);
+        let issuers = self
+            .issuer()
+            .map_or_else(|_| self.bound.iter().copied().map(Some).collect(), |issuer| vec![issuer]);
         let spellings: Vec<_> = names.iter().flat_map(|name| [name.clone(), name.to_lowercase()]).collect();
-        let issuers = issuers.into_iter().chain([created_under, None]);
+        let issuers = issuers.into_iter().chain([created_under.and_then(|name| self.named(name)), None]);
         issuers
             .flat_map(|issuer| spellings.iter().filter_map(move |name| qualified(issuer, name).ok()))
             .collect()
     }
 }
 
-fn qualified(issuer: Option<&Name>, id: &str) -> Result<Name> {
-    issuer.map_or_else(|| id.parse(), |issuer| format!("{issuer}:{id}").parse())
+fn qualified(issuer: Option<&Terms>, id: &str) -> Result<Name> {
+    issuer.map_or_else(|| id.parse(), |issuer| issuer.id(id))
 }

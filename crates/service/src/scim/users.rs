@@ -52,7 +52,7 @@ impl Draft<'_> {
             resource: self.stored_form(id.clone(), old, &new)?,
             issuer: match before {
                 Some(user) => user.issuer.clone(),
-                None => self.mapping.issuer()?.cloned(),
+                None => self.mapping.issuer()?.map(|issuer| issuer.name.clone()),
             },
             earlier_names,
             locked: locked.cloned().unwrap_or_default(),

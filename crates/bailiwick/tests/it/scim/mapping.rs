@@ -1,6 +1,7 @@
 //! Which subject a user is, whom a lock-out reaches, and what stays the admin's.
 
 use super::*;
+use crate::support::Identity;
 
 fn user(name: &str, external_id: &str) -> Value {
     json!({"userName": name, "externalId": external_id, "active": true})
@@ -95,6 +96,54 @@ fn the_settings_choose_the_attribute() {
         .refused(400, "subject_attribute");
 }
 
+/// No token of theirs is sent, so they are never contacted.
+fn with_issuers(names: &[&str]) -> World {
+    let entry = |name: &&str| {
+        format!(
+            "[[issuer]]\nname = '{name}'\nurl = 'https://localhost/{name}'\naudiences = ['api']\ntenant = 'acme'\n"
+        )
+    };
+    World::with(&format!("embedder = 'none'\n{}", String::from_iter(names.iter().map(entry))))
+}
+
+#[test]
+fn ids_get_the_prefix_of_the_tenants_one_issuer() {
+    let world = with_issuers(&["entra"]);
+    let provider = Provider::of(&world);
+    share(&world, json!({"readers": ["group:entra:team"]}));
+    let ana = provider.create(USERS, user("ana@example.com", "oid"));
+    provider
+        .create(GROUPS, json!({"displayName": "T", "externalId": "team", "members": [{"value": id(&ana)}]}));
+    let ids = ["entra:oid", "oid", "entra:ana@example.com", "ana@example.com"].map(|id| world.member(id));
+    assert_eq!(ids.each_ref().map(reads), [true, false, false, false]);
+    provider.delete(&ana);
+    assert_eq!(ids.each_ref().map(is_locked_out), [true; 4]);
+
+    let globex = Provider(world.person(Identity::of("root").role("admin").tenant("globex")));
+    globex.create(USERS, user("bo@example.com", "bo"));
+    globex.0.get("/v1/subjects/bo").ok();
+}
+
+#[test]
+fn among_several_issuers_one_must_be_named_except_to_deactivate() {
+    let world = with_issuers(&["entra", "okta"]);
+    let provider = Provider::of(&world);
+    let choose = |issuer: Value| provider.0.put("/v1/settings", json!({"scim": {"issuer": issuer}})).ok();
+    refused(provider.0.post(USERS, user("ana", "1")), 400, "set scim.issuer");
+    choose(json!("otka"));
+    refused(provider.0.post(USERS, user("ana", "1")), 400, "otka");
+    choose(json!("okta"));
+    let ana = provider.create(USERS, user("ana", "1"));
+    provider.set(&ana, json!({"active": false}));
+    assert_eq!(["okta:1", "entra:1"].map(|id| is_locked_out(&world.member(id))), [true, false]);
+    choose(json!(""));
+    let bo = provider.create(USERS, user("bo", "2"));
+    provider.0.get("/v1/subjects/2").ok();
+    choose(Value::Null);
+    provider.set(&bo, json!({"active": false}));
+    assert_eq!(["2", "okta:2", "entra:2"].map(|id| is_locked_out(&world.member(id))), [true; 3]);
+}
+
 #[test]
 fn what_an_admin_set_survives() {
     let world = World::new();
@@ -137,8 +186,10 @@ fn a_deleted_group_still_binds_its_denies_and_its_parents() {
     let provider = Provider::of(&world);
     let ana = provider.create(USERS, json!({"userName": "ana"}));
     let inner = provider.create(GROUPS, json!({"displayName": "Inner", "members": [{"value": id(&ana)}]}));
-    provider.create(GROUPS, json!({"displayName": "Outer", "members": [{"value": id(&inner)}]}));
+    let outer = provider.create(GROUPS, json!({"displayName": "Outer", "members": [{"value": id(&inner)}]}));
     provider.delete(&inner);
+    world.admin().delete("/v1/groups/Outer").ok();
+    refused(provider.0.put(&outer, json!({"displayName": "Renamed"})), 409, "an admin has deleted");
     for group in ["group:Inner", "group:Outer"] {
         share(&world, json!({"readers": ["everyone"], "deny": [group]}));
         assert!(!reads(&world.member("ana")) && reads(&world.member("bo")));
