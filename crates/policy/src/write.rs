@@ -95,7 +95,8 @@ impl Scope {
         let own = self.is_own(old);
 
         let secured = self.datasets.get(&old.dataset).is_some_and(|dataset| dataset.role_secured);
-        if before.owner != after.owner || (before.unit != after.unit && (!own || secured)) {
+        let assigns = before.owner != after.owner || (before.unit != after.unit && (!own || secured));
+        if assigns {
             self.may(Privilege::Assign, old, now).map_err(|error| error.at("access"))?;
         }
         let loosened = lost(&before.deny, &after.deny) || lost(&before.labels, &after.labels);
@@ -103,7 +104,7 @@ impl Scope {
         if before.readers != after.readers || before.shares != after.shares || loosened || (tightened && !own)
         {
             self.may_share(old, &before, &after, directory, now)?;
-        } else if own && before != after {
+        } else if own && (tightened || (before != after && !assigns)) {
             // Tightening one's own record needs no privilege beyond writing in the dataset at all.
             self.may(Privilege::Create, old, now).or_else(|_| self.may(Privilege::Share, old, now))?;
         }
