@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bailiwick_audit::Action;
 use bailiwick_model::api::{Exchange, Exchanged};
-use bailiwick_model::directory::ServiceKey;
+use bailiwick_model::directory::{ServiceKey, Subject};
 use bailiwick_model::{Error, Result, Role};
 use bailiwick_policy::Standing;
 use bailiwick_token::{Claims, Delegate, Source};
@@ -32,15 +32,27 @@ impl Service {
             }
 
             let ids = directory.selves(&subject);
-            let issuers = own.tenant.iter().flat_map(|tenant| self.issuers.of_tenant(tenant));
-            let issuers: Vec<_> = issuers.filter(|issuer| ids.iter().any(|id| issuer.owns(id))).collect();
+            let bound: Vec<_> = own.tenant.iter().flat_map(|tenant| self.issuers.of_tenant(tenant)).collect();
+            let issuers: Vec<_> = bound.iter().filter(|issuer| ids.iter().any(|id| issuer.owns(id))).collect();
+            // An outside id sent without its prefix would be a new person, whom none of the real one's denies bind.
+            if let Some(issuer) = bound.first()
+                && issuers.is_empty()
+                && ids.iter().all(|id| directory.get::<Subject>(id).is_none())
+            {
+                return Err(Error::forbidden(format!(
+                    "has no entry in the directory and is no issuer's id; those start with the issuer's name, as \
+                     in \"{}:ID\"",
+                    issuer.name
+                ))
+                .at("subject"));
+            }
             let claims = Claims {
                 subject,
                 groups: Vec::new(),
                 roles: Vec::new(),
-                // A delegate cannot say what only the subject's own issuer knows. Nor does being a guest itself
+                // A delegate cannot say what only an outside issuer knows. Nor does being a guest itself
                 // make the subject one, which would lift the denies on `everyone`.
-                guest: (issuers.is_empty() && !call.scope.is_guest()).then_some(false),
+                guest: (bound.is_empty() && !call.scope.is_guest()).then_some(false),
                 source: Source::Exchange(Delegate { subject: own.subject.clone(), key: own.key().cloned() }),
                 issued_at: call.now,
                 expires_at: own.expires_at.min(call.now + LIFETIME),

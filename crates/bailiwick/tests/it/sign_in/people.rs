@@ -92,7 +92,12 @@ fn an_exchange_cannot_shed_the_groups_of_an_issuer() {
         user.get("/v1/me").ok()["guest"].clone()
     };
     exchange("idp:ana").refused(403, "only the issuer \"idp\" knows");
-    assert_eq!(["ana", "idp", "idp2:ana", "two:ana"].map(is_guest), [false, false, false, true]);
+    for id in ["ana", "idp", "idp2:ana"] {
+        exchange(id).refused(403, "no issuer's id");
+    }
+    admin.put("/v1/subjects/bo", json!({})).ok();
+    admin.put("/v1/subjects/cy", json!({"guest": false})).ok();
+    assert_eq!(["bo", "cy", "two:ana"].map(is_guest), [true, false, true]);
     admin.put("/v1/aliases/idp:ana", json!({"same_as": "ana"})).ok();
     admin.put("/v1/aliases/two:ana", json!({"same_as": "ana"})).ok();
     for id in ["ana", "two:ana"] {
@@ -110,6 +115,7 @@ fn an_exchange_cannot_shed_the_groups_of_an_issuer() {
 #[test]
 fn a_delegate_that_is_no_member_does_not_lift_a_deny_on_members() {
     let site = Site::plain("roles = ['delegate']");
+    site.world.admin().put("/v1/subjects/cy", json!({})).ok();
     let access = json!({"readers": ["user:cy"], "deny": ["everyone"]});
     let path = site.world.curator().remember(json!({"text": "for outsiders", "access": access}));
     let exchanged =
