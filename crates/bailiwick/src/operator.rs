@@ -47,6 +47,8 @@ pub enum TenantCommand {
     List,
     /// Destroy a tenant, with its key and all its data
     Delete { name: Name },
+    /// Turn a tenant's built-in issuer back on, if no other way in is left
+    Unlock { name: Name },
 }
 
 #[derive(Subcommand)]
@@ -91,21 +93,27 @@ pub fn token(options: &Options, token: Token) -> Result<()> {
 }
 
 pub fn tenant(options: &Options, command: TenantCommand) -> Result<()> {
-    let client = Client::connect(options, Local::Operator)?;
+    let client = || Client::connect(options, Local::Operator);
     match command {
         TenantCommand::Create { name } => {
-            let tenant: Tenant = client.send(Method::POST, "/v1/tenants", &NewTenant { name })?;
+            let tenant: Tenant = client()?.send(Method::POST, "/v1/tenants", &NewTenant { name })?;
             answer(options, &tenant, |tenant| format!("Created the tenant {}.", tenant.name))
         }
         TenantCommand::List => {
-            let page = Page::<Tenant> { items: client.all("/v1/tenants", &[])?, next_cursor: None };
+            let page = Page::<Tenant> { items: client()?.all("/v1/tenants", &[])?, next_cursor: None };
             answer(options, &page, |page| {
                 page.items.iter().map(|tenant| &*tenant.name).collect::<Vec<_>>().join("\n")
             })
         }
         TenantCommand::Delete { name } => {
-            let deleted: Deleted = client.delete(&format!("/v1/tenants/{}", segment(&name)))?;
+            let deleted: Deleted = client()?.delete(&format!("/v1/tenants/{}", segment(&name)))?;
             answer(options, &deleted, |deleted| format!("Deleted the tenant {}.", deleted.id))
+        }
+        TenantCommand::Unlock { name } => {
+            options.service()?.unlock_tenant(&name)?;
+            answer(options, &json!({"name": name, "built_in_issuer": true}), |_| {
+                format!("The tenant {name} accepts the built-in issuer.")
+            })
         }
     }
 }

@@ -3,6 +3,7 @@
 mod exchange;
 mod keys;
 mod policy_file;
+mod unlock;
 
 use bailiwick_audit::{Action, EntryChange, Grantee};
 use bailiwick_model::api::{Deleted, ListEntries, Named, Page};
@@ -148,11 +149,15 @@ impl Call<'_> {
         }
     }
 
-    /// A capped admin could otherwise make itself a key without caps, or delete its own.
+    /// A capped admin could otherwise make itself a key without caps, delete its own, or unlink the id that has them.
     fn refuse_lifting_caps(&self, changes: &Changes) -> Result<()> {
-        let bears_on_caps = |(section, _): &(Section, Name)| matches!(section, Section::Key | Section::Agent);
+        let bears_on_caps = |(section, _): &(Section, Name)| {
+            matches!(section, Section::Key | Section::Agent | Section::Alias)
+        };
         if self.scope.is_capped() && changes.keys().any(bears_on_caps) {
-            return Err(Error::forbidden("an agent or key with caps cannot change keys or agents' caps"));
+            return Err(Error::forbidden(
+                "an agent or key with caps cannot change keys, links or agents' caps",
+            ));
         }
         Ok(())
     }

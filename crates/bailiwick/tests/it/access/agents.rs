@@ -54,6 +54,8 @@ fn nobody_lifts_its_own_caps() {
         .delete("/v1/agents/bot")
         .refused(403, "admin");
     world.person(Identity::of("bot").role("admin")).delete("/v1/agents/bot").refused(403, "caps");
+    world.admin().put("/v1/aliases/twin", json!({"same_as": "bot"})).ok();
+    world.person(Identity::of("twin").role("admin")).delete("/v1/aliases/twin").refused(403, "caps");
     let capped = key(&world, "k", json!({"subject": "app", "roles": ["admin"], "caps": {"datasets": []}}));
     capped.post("/v1/keys/free", json!({"subject": "app"})).refused(403, "caps");
     capped.get("/v1/reports/oversharing").refused(403, "caps");

@@ -118,9 +118,18 @@ fn an_exchanged_token_stays_a_guests_and_ends_with_its_delegate() {
 #[test]
 fn turning_the_built_in_issuer_off_needs_another_way_in() {
     let world = World::new();
-    let (ana, off) = (world.member("ana"), json!({"built_in_issuer": false}));
+    let (ana, off) =
+        (world.member("ana"), json!({"built_in_issuer": false, "authoritative_directory": true}));
     ana.get("/v1/me").ok();
     world.admin().put("/v1/settings", off.clone()).refused(409, "lock");
     key(&world, "k", json!({"subject": "ops", "roles": ["admin"]})).put("/v1/settings", off).ok();
     ana.get("/v1/me").refused(401, "built-in issuer");
+
+    assert_eq!(world.operator().list("/v1/tenants").len(), 3);
+    let changes = || world.events().iter().filter(|event| !event.entries.is_empty()).count();
+    let before = changes();
+    world.service.unlock_tenant(&"acme".parse().unwrap()).unwrap();
+    assert_eq!(changes(), before + 1);
+    let settings = world.admin().get("/v1/settings").ok();
+    assert_eq!(settings, json!({"built_in_issuer": true, "authoritative_directory": true}));
 }
