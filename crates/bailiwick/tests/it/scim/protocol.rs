@@ -78,7 +78,7 @@ fn only_the_tenants_admins_provision() {
 }
 
 #[test]
-fn a_throttled_provider_is_told_when_to_retry() {
+fn a_throttled_provider_is_told_when_to_retry_and_loses_nothing() {
     let world = World::with("embedder = 'none'\n[limits]\nrequests_per_second = 3");
     let provider = Provider::of(&world);
     let mut answers =
@@ -93,6 +93,11 @@ fn a_throttled_provider_is_told_when_to_retry() {
     refused(throttled, 429, "slow down");
     let other = Provider(world.person(Identity::of("other").role("admin")));
     assert_eq!(other.get(USERS)["totalResults"], created);
+
+    // Both providers wait as they were told, then send the same request again.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    provider.create(USERS, json!({"userName": format!("u{created}")}));
+    assert_eq!(provider.get(USERS)["totalResults"], created + 1);
 }
 
 #[test]

@@ -184,3 +184,26 @@ fn an_import_sees_everyone_once_while_people_are_added() {
         ["schemas", "id", "userName"]
     );
 }
+
+#[test]
+fn groups_are_imported_page_by_page_with_or_without_their_members() {
+    let world = World::new();
+    let provider = Provider::of(&world);
+    let members = json!([{"value": id(&provider.create(USERS, json!({"userName": "ana@example.com"})))}]);
+    let add =
+        |number| provider.create(GROUPS, json!({"displayName": format!("g{number}"), "members": members}));
+    let created = Vec::from_iter((0..25).map(add));
+    // Okta reads the members with each group; Entra leaves them out.
+    for (query, shown) in [("", &members), ("&excludedAttributes=members", &Value::Null)] {
+        let mut seen = Vec::new();
+        for start in [1, 11, 21] {
+            let page = provider.get(&format!("{GROUPS}?startIndex={start}&count=10{query}"));
+            assert_eq!(page["totalResults"], 25);
+            for group in page["Resources"].as_array().unwrap() {
+                assert_eq!(group["members"], *shown);
+                seen.push(group["meta"]["location"].as_str().unwrap().to_owned());
+            }
+        }
+        assert_eq!(seen, created);
+    }
+}
