@@ -181,8 +181,14 @@ pub struct Dataset {
     pub writers: Option<Vec<Principal>>,
     /// Every action needs its privilege from a security role, even on one's own records.
     pub role_secured: bool,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "distinct_fields")]
     pub secured_fields: BTreeMap<String, SecuredField>,
+}
+
+fn distinct_fields<'de, D: serde::Deserializer<'de>>(
+    input: D,
+) -> Result<BTreeMap<String, SecuredField>, D::Error> {
+    crate::json::distinct(input).map(Option::unwrap_or_default)
 }
 
 /// Limits on an agent or a service key. They only take away.

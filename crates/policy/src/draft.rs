@@ -99,7 +99,10 @@ impl<'a> Draft<'a> {
             Entry::Group(_) => self.check_group_nesting(name),
             Entry::Alias(alias) => self.check_alias(name, &alias.same_as),
             Entry::Agent(caps) => labels(&caps.labels),
-            Entry::Key(key) if self.base.entry(section, name).is_none() => labels(&key.terms.caps.labels),
+            Entry::Key(key) if self.base.entry(section, name).is_none() => {
+                key.terms.fleet.iter().try_for_each(|fleet| self.require(Section::Fleet, "fleet", fleet))?;
+                labels(&key.terms.caps.labels)
+            }
             _ => Ok(()),
         }
     }
@@ -174,7 +177,10 @@ impl<'a> Draft<'a> {
 
     /// Aliases form stars, not chains, so that one lookup finds a person's main id.
     fn check_alias(&self, alias: &Name, main: &Name) -> Result<()> {
-        if alias == main || self.entry(Section::Alias, main).is_some() {
+        if alias == main {
+            return Err(Error::invalid("an id cannot be linked to itself"));
+        }
+        if self.entry(Section::Alias, main).is_some() {
             return Err(Error::invalid(format!("{main:?} is itself an alias; name the person's main id")));
         }
         let points_here = |other: &&Name| matches!(self.entry(Section::Alias, other), Some(Entry::Alias(entry)) if entry.same_as == *alias);

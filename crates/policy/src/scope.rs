@@ -32,7 +32,7 @@ impl Scope {
         if credential.tenant.is_none() != (tenant == TenantId::GLOBAL) {
             return Err(bailiwick_token::not_valid());
         }
-        if credential.source == Source::BuiltIn && !directory.settings().built_in_issuer {
+        if credential.is_built_in() && !directory.settings().built_in_issuer {
             return Err(Error::unauthenticated(
                 "this tenant has turned the built-in issuer off; sign in with its own",
             ));

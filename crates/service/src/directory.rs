@@ -11,7 +11,6 @@ use bailiwick_model::directory::{Entry, EntryKind, Member, Section, Settings};
 use bailiwick_model::{Error, Name, Principal, Result, Role};
 use bailiwick_policy::{Changes, Directory};
 use bailiwick_store::Op;
-use bailiwick_token::Source;
 use foldhash::HashSet;
 
 use crate::call::{Call, Plan};
@@ -138,7 +137,7 @@ impl Call<'_> {
     fn refuse_lock_out(&self, changes: &Changes) -> Result<()> {
         match changes.get(&(Section::Settings, Name::DEFAULT)) {
             Some(Some(Entry::Settings(settings)))
-                if !settings.built_in_issuer && self.scope.claims().source == Source::BuiltIn =>
+                if !settings.built_in_issuer && self.scope.claims().is_built_in() =>
             {
                 Err(Error::conflict(
                     "that would lock this token out; use an outside issuer's token or a service key",

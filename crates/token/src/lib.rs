@@ -50,6 +50,9 @@ pub struct Delegate {
     pub subject: Name,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<KeyRef>,
+    /// It came with a token of the built-in issuer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub built_in: bool,
 }
 
 impl Claims {
@@ -71,6 +74,11 @@ impl Claims {
             issued_at,
             expires_at,
         }
+    }
+
+    /// Whether the credential depends on the tenant's trust in the built-in issuer.
+    pub fn is_built_in(&self) -> bool {
+        matches!(self.source, Source::BuiltIn | Source::Exchange(Delegate { built_in: true, .. }))
     }
 
     /// The service key that the credential depends on.

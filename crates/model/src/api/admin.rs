@@ -9,6 +9,7 @@ use super::Paging;
 use crate::directory::{
     Alias, Caps, Dataset, Fleet, Group, KeyTerms, Label, Section, SecurityRole, Settings, Subject, Unit,
 };
+use crate::json::distinct;
 use crate::{Name, Time};
 
 /// A directory entry with its id.
@@ -50,14 +51,23 @@ pub struct DryRun {
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     pub settings: Option<Settings>,
+    #[serde(deserialize_with = "distinct")]
     pub subjects: Option<BTreeMap<Name, Subject>>,
+    #[serde(deserialize_with = "distinct")]
     pub aliases: Option<BTreeMap<Name, Alias>>,
+    #[serde(deserialize_with = "distinct")]
     pub groups: Option<BTreeMap<Name, Group>>,
+    #[serde(deserialize_with = "distinct")]
     pub fleets: Option<BTreeMap<Name, Fleet>>,
+    #[serde(deserialize_with = "distinct")]
     pub agents: Option<BTreeMap<Name, Caps>>,
+    #[serde(deserialize_with = "distinct")]
     pub labels: Option<BTreeMap<Name, Label>>,
+    #[serde(deserialize_with = "distinct")]
     pub units: Option<BTreeMap<Name, Unit>>,
+    #[serde(deserialize_with = "distinct")]
     pub security_roles: Option<BTreeMap<Name, SecurityRole>>,
+    #[serde(deserialize_with = "distinct")]
     pub datasets: Option<BTreeMap<Name, Dataset>>,
 }
 

@@ -53,7 +53,7 @@ impl Service {
                 // A delegate cannot say what only an outside issuer knows. Nor does being a guest itself
                 // make the subject one, which would lift the denies on `everyone`.
                 guest: (bound.is_empty() && !call.scope.is_guest()).then_some(false),
-                source: Source::Exchange(Delegate { subject: own.subject.clone(), key: own.key().cloned() }),
+                source: Source::Exchange(Delegate { subject: own.subject.clone(), key: own.key().cloned(), built_in: own.is_built_in() }),
                 issued_at: call.now,
                 expires_at: own.expires_at.min(call.now + LIFETIME),
                 ..own.clone()

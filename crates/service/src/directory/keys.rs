@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bailiwick_audit::Action;
 use bailiwick_model::api::{KeyView, ListEntries, Named, Page, Rotation};
-use bailiwick_model::directory::{KeyTerms, ServiceKey};
+use bailiwick_model::directory::{Delegation, KeyTerms, ServiceKey};
 use bailiwick_model::{Digest, Error, Name, Result, Role};
 use bailiwick_token::{PresentedKey, not_valid};
 
@@ -32,6 +32,12 @@ impl Service {
                 terms.roles.iter().find(|name| Role::ALL.iter().all(|role| role.name() != **name))
             {
                 return Err(Error::invalid(format!("there is no role {role:?}")).at("roles"));
+            }
+            if terms.delegation != Delegation::default() && !terms.roles.contains(&Role::Delegate.name()) {
+                return Err(Error::invalid("applies only to a key with the delegate role").at("delegation"));
+            }
+            if terms.expires_at.is_some_and(|end| end <= call.now) {
+                return Err(Error::invalid("has already passed").at("expires_at"));
             }
             let created_at = call.now;
             call.issue_key(id.clone(), |old, secret| match old {

@@ -21,7 +21,7 @@ impl Service {
         let subject: Name = format!("operator-{request}").parse()?;
         let claims = Claims {
             roles: vec![Role::Admin.name()],
-            source: Source::Exchange(Delegate { subject: subject.clone(), key: None }),
+            source: Source::Exchange(Delegate { subject: subject.clone(), key: None, built_in: false }),
             ..Claims::member(tenant.clone(), subject, self.now(), Time::NEVER)
         };
         let caller = self.authenticate(&self.issue_token(claims)?, request, Name::literal("cli"))?;

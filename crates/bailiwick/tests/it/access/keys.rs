@@ -133,3 +133,26 @@ fn turning_the_built_in_issuer_off_needs_another_way_in() {
     let settings = world.admin().get("/v1/settings").ok();
     assert_eq!(settings, json!({"built_in_issuer": true, "authoritative_directory": true}));
 }
+
+#[test]
+fn turning_the_built_in_issuer_off_ends_what_its_delegates_exchanged() {
+    let world = World::new();
+    let keyed = key(&world, "k", json!({"subject": "app", "roles": ["delegate", "admin"]}));
+    let users = [&world.person(Identity::of("app").role("delegate")), &keyed]
+        .map(|delegate| exchanged(&world, delegate, json!({"subject": "ana"})));
+    keyed.put("/v1/settings", json!({"built_in_issuer": false})).ok();
+    assert_eq!(users.map(|ana| ana.get("/v1/me").status), [401, 200]);
+}
+
+#[test]
+fn terms_that_could_never_work_are_refused() {
+    let world = World::new();
+    for (terms, naming) in [
+        (json!({"subject": "app", "fleet": "red"}), "no fleet \"red\""),
+        (json!({"subject": "app", "expires_at": world.time_in(0)}), "expires_at"),
+        (json!({"subject": "app", "delegation": {"subjects": ["user:ana"]}}), "delegate role"),
+    ] {
+        world.admin().post("/v1/keys/k", terms).refused(400, naming);
+    }
+    assert!(world.admin().list("/v1/keys").is_empty());
+}

@@ -61,3 +61,15 @@ fn a_file_with_one_fault_changes_nothing() {
     }
     assert_eq!(world.admin().get("/v1/policy").ok(), before);
 }
+
+#[test]
+fn an_entry_that_is_there_twice_is_refused() {
+    let admin = company(sample()).admin();
+    for file in [
+        r#"{"subjects": {"x": {"active": false}, "x": {}}}"#,
+        r#"{"datasets": {"d": {"secured_fields": {"x": {}, "x": {"read": ["everyone"]}}}}}"#,
+    ] {
+        admin.send("PUT", "/v1/policy", file).refused(400, r#""x" is there twice"#);
+    }
+    assert_eq!(admin.put("/v1/policy", json!({"groups": null})).ok()["changes"], json!([]));
+}
