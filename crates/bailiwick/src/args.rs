@@ -1,6 +1,6 @@
 //! The command line, and the configuration that it makes with the environment and the file.
 
-use std::net::SocketAddr;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use bailiwick_config::{Config, EmbedderSpec};
 use bailiwick_model::{Name, SystemClock};
 use bailiwick_service::Service;
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand};
 
 use crate::{answers, ingest, keys, memory, operator, policy};
@@ -30,8 +31,8 @@ pub enum Command {
     Demo,
     /// Serve the HTTP API
     Serve {
-        /// [default: 127.0.0.1:7878]
-        #[arg(long, value_name = "ADDRESS", env = "BAILIWICK_LISTEN")]
+        /// A host and a port; port 0 picks a free one [default: 127.0.0.1:7878]
+        #[arg(long, value_name = "ADDRESS", env = "BAILIWICK_LISTEN", value_parser = address)]
         listen: Option<SocketAddr>,
     },
     /// Index files and folders; a second run sends only changes
@@ -43,7 +44,11 @@ pub enum Command {
     /// Search documents and memories
     Search(memory::Find),
     /// Delete a memory or a document
-    Forget { id: String },
+    Forget {
+        /// As `remember` and `search` print it
+        #[arg(value_parser = NonEmptyStringValueParser::new())]
+        id: String,
+    },
     /// Print a token from the built-in issuer
     Token(operator::Token),
     /// Create, list and delete tenants
@@ -62,6 +67,12 @@ pub enum Command {
     Key(keys::Command),
     #[command(flatten)]
     Answer(answers::Command),
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    // `localhost` may have an address of each kind, and more clients try the IPv4 one.
+    let found = text.to_socket_addrs().into_iter().flatten().min_by_key(SocketAddr::is_ipv6);
+    found.ok_or("expected a host and a port, such as 127.0.0.1:7878")
 }
 
 #[derive(Args, Clone)]

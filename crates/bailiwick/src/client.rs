@@ -43,6 +43,15 @@ impl Client {
         if options.token.is_some() && options.tenant.is_some() {
             bail!("a token names its own tenant; leave out --tenant");
         }
+        if options
+            .token
+            .as_ref()
+            .is_some_and(|token| !token.trim().bytes().all(|byte| byte.is_ascii_graphic()))
+        {
+            bail!(
+                "--token (BAILIWICK_TOKEN) holds a space, a line break or another character that no token has"
+            );
+        }
         if let Some(url) = &options.url {
             let token = options.token.clone().context("--url needs --token (BAILIWICK_TOKEN)")?;
             return Ok(Self {

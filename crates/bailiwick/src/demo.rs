@@ -96,10 +96,12 @@ fn ask(who: &str, client: &Client) -> Result<()> {
     }
     hits.iter().try_for_each(|hit| {
         let body: Vec<_> = hit.text.lines().filter(|line| !line.starts_with('#')).collect();
+        let body = body.join(" ");
+        let first_sentence = body.split_inclusive(". ").next().unwrap_or_default();
         say(format!(
             "     {:<20} {}",
             hit.description.title.as_deref().unwrap_or("(a memory)"),
-            one_line(&body.join(" "), 90)
+            one_line(first_sentence, 90)
         ))
     })
 }

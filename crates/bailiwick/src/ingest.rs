@@ -4,6 +4,7 @@ mod read;
 mod walk;
 
 use std::collections::{BTreeMap, HashSet};
+use std::io::{IsTerminal, Write, stdout};
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -27,6 +28,7 @@ const BATCH_FILES: usize = 500;
 
 #[derive(Args, Default)]
 pub struct Arguments {
+    /// Text and Markdown files, or folders of them
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Who may read them besides you: user:ID, group:ID, role:NAME or everyone. Without it, new files are
@@ -36,6 +38,7 @@ pub struct Arguments {
     /// Take away the readers that an earlier run gave
     #[arg(long, conflicts_with = "readers")]
     pub private: bool,
+    /// The dataset to put them in [default: default]
     #[arg(long)]
     pub dataset: Option<Name>,
     /// Delete the documents whose files are gone from these folders
@@ -91,7 +94,8 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
 
 pub fn extract(file: &Path) -> Result<()> {
     match read(file) {
-        Ok(text) => say(text.trim_end_matches('\n')),
+        Ok(text) if stdout().is_terminal() => say(text.trim_end_matches('\n')),
+        Ok(text) => Ok(writeln!(stdout(), "{}", text.trim_end_matches('\n'))?),
         Err(LeftOut::Skipped(why) | LeftOut::Failed(why)) => bail!("{}: {why}", file.display()),
     }
 }

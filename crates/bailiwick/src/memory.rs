@@ -11,14 +11,19 @@ use clap::Args;
 
 use crate::args::Options;
 use crate::client::{Client, Local, Method, code_of, segment};
-use crate::output::{answer, one_line};
+use crate::output::{answer, clipped, one_line};
+
+/// In characters. A chunk that the server split is shown whole, since the answer may be at its end.
+const LONGEST_EXCERPT: usize = 2000;
 
 #[derive(Args)]
 pub struct Remember {
+    /// What to remember, in quotes
     text: String,
     /// Remembering under the same key again replaces the memory
     #[arg(long)]
     key: Option<String>,
+    /// The dataset to put it in [default: default]
     #[arg(long)]
     dataset: Option<Name>,
     /// Who may read it besides you: user:ID, group:ID, role:NAME or everyone
@@ -28,8 +33,9 @@ pub struct Remember {
 
 #[derive(Args)]
 pub struct Find {
+    /// A question or some words, in quotes
     query: String,
-    /// [default: 10]
+    /// The most hits to show [default: 10]
     #[arg(long)]
     limit: Option<usize>,
     /// hybrid, keyword or vector [default: all that is available]
@@ -68,14 +74,26 @@ pub fn search(options: &Options, Find { query, limit, mode, datasets, filter }: 
             let id = hit.id.record;
             _ = write!(
                 text,
-                "{rank}. {}\n   {}\n   score {:.2}, id {id}\n\n",
+                "{rank}. {}\n{}   score {:.2}, id {id}\n\n",
                 source(hit),
-                one_line(&hit.text, 400),
+                excerpt(hit),
                 hit.score
             );
         }
         if hits.is_empty() { "Nothing found.".into() } else { text.trim_end().into() }
     })
+}
+
+/// A hit's text, indented, without the headings that its source line already shows.
+fn excerpt(hit: &Hit) -> String {
+    let text = clipped(&hit.text, LONGEST_EXCERPT);
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    let is_shown = |line: &str| {
+        let title = line.trim_start_matches('#').trim();
+        line.starts_with('#') && hit.heading.as_ref().is_some_and(|heading| heading.contains(title))
+    };
+    let body = lines.iter().position(|line| !is_shown(line)).unwrap_or(0);
+    lines[body..].iter().map(|line| format!("   {line}\n")).collect()
 }
 
 /// Where a hit came from, on one line.

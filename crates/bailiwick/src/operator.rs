@@ -16,13 +16,16 @@ use crate::output::{answer, count, progress};
 
 #[derive(Args)]
 pub struct Token {
+    /// The person or agent whom it is for
     #[arg(long, required_unless_present = "operator")]
     subject: Option<Name>,
+    /// A group that the subject is in; repeat it for several
     #[arg(long = "group", value_name = "GROUP")]
     groups: Vec<Name>,
     /// curator, admin, reviewer, auditor, aligner, delegate, or a name of your own for role:NAME
     #[arg(long = "role", value_name = "ROLE")]
     roles: Vec<Name>,
+    /// The walled group of agents that the subject works in
     #[arg(long)]
     fleet: Option<Name>,
     /// The agent that acts for the subject
@@ -137,13 +140,20 @@ pub fn reindex(options: &Options) -> Result<()> {
 
 pub fn audit(options: &Options, command: &AuditCommand) -> Result<()> {
     let (AuditCommand::Verify(trail) | AuditCommand::Export(trail)) = command;
+    if trail.operator && options.tenant.is_some() {
+        bail!("give either --operator or --tenant");
+    }
     let (service, tenant) = (options.service()?, Some(options.tenant()).filter(|_| !trail.operator));
     if let AuditCommand::Export(_) = command {
         let mut out = BufWriter::new(std::io::stdout().lock());
-        service.audit_trail(tenant.as_ref(), &mut |link| {
-            serde_json::to_writer(&mut out, link).map_err(Error::unavailable)?;
-            writeln!(out).map_err(Error::unavailable)
-        })?;
+        // Kept apart from the trail's own errors, so that a closed pipe ends the command quietly.
+        let mut written = Ok(());
+        let walked = service.audit_trail(tenant.as_ref(), &mut |link| {
+            written = writeln!(out, "{}", serde_json::to_string(link).map_err(Error::internal)?);
+            written.as_ref().copied().map_err(Error::unavailable)
+        });
+        written?;
+        walked?;
         return Ok(out.flush()?);
     }
     let mut events = 0;

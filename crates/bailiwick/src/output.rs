@@ -21,8 +21,11 @@ pub fn printable(text: &str) -> String {
 
 /// Text on one line, cut to about `width` characters.
 pub fn one_line(text: &str, width: usize) -> String {
-    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    line.char_indices().nth(width).map_or_else(|| line.clone(), |(end, _)| format!("{}…", &line[..end]))
+    clipped(&text.split_whitespace().collect::<Vec<_>>().join(" "), width)
+}
+
+pub fn clipped(text: &str, characters: usize) -> String {
+    text.char_indices().nth(characters).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 pub fn say(text: impl AsRef<str>) -> Result<()> {

@@ -13,6 +13,7 @@ use crate::args::Options;
 use crate::output::say;
 
 const UPKEEP_EVERY: Duration = Duration::from_secs(5);
+const LONGEST_STOP: Duration = Duration::from_secs(20);
 
 pub fn run(options: &Options, listen: Option<SocketAddr>) -> Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
@@ -38,13 +39,29 @@ pub fn run(options: &Options, listen: Option<SocketAddr>) -> Result<()> {
             "warning: {address} is reachable from other machines, and this server speaks plain HTTP; put a TLS proxy in front"
         );
     }
-    tokio::runtime::Runtime::new()?.block_on(async {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(async {
         let listener =
             TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-        let stop = stop_signal()?;
+        let (stop, stopping) = (stop_signal()?, stop_signal()?);
         say(format!("listening on http://{}", listener.local_addr()?))?;
-        Ok(bailiwick_server::serve(listener, service, stop).await?)
-    })
+        tokio::select! {
+            served = bailiwick_server::serve(listener, service, stop) => Ok(served?),
+            lost = lose_patience(stopping) => lost,
+        }
+    });
+    // A request that is cut off was not acknowledged, and lands whole or not at all.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Ends a while after the signal to stop, or at a second one, so that a stalled client cannot keep the server up.
+async fn lose_patience(stopping: impl Future<Output = ()>) -> Result<()> {
+    stopping.await;
+    let again = stop_signal()?;
+    eprintln!("Stopping once the requests under way have ended. Press Ctrl-C to stop at once.");
+    _ = tokio::time::timeout(LONGEST_STOP, again).await;
+    Ok(())
 }
 
 #[cfg(unix)]

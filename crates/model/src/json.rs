@@ -37,8 +37,11 @@ fn explain(located: &serde_path_to_error::Error<serde_json::Error>) -> Error {
     } else {
         Error::invalid(format!("the body is not valid JSON ({cause})"))
     };
-    if located.path().iter().next().is_some() {
-        error.message = format!("{}: {}", clip(located.path().to_string(), 200), error.message);
+    // The path ends in `?` where the fault lies before a field's name, and is `.` at the top.
+    let path = located.path().to_string();
+    let path = path.trim_end_matches(['?', '.']);
+    if !path.is_empty() {
+        error.message = format!("{}: {}", clip(path.into(), 200), error.message);
     }
     error
 }

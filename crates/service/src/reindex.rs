@@ -34,9 +34,16 @@ impl Service {
         if let Some(Recorded { recipe: recorded, spec, .. }) = other {
             if self.has_records()? {
                 let (wanted, new) = (&pipeline.recipe, pipeline.embedder.spec());
+                let way_out = if spec == *new {
+                    "Either undo the change of settings, or run `bailiwick reindex` with the new ones".into()
+                } else {
+                    format!(
+                        "Either keep to it (--embedder {spec:?}), \
+                         or move the data over with `bailiwick --embedder {new:?} reindex`"
+                    )
+                };
                 return Err(Error::conflict(format!(
-                    "this data was indexed with {recorded}, not with {wanted}. Either keep to it (--embedder {spec:?}), \
-                     or move the data over with `bailiwick --embedder {new:?} reindex`"
+                    "this data was indexed with {recorded}, not with {wanted}. {way_out}"
                 )));
             }
             self.switch(&mut |_| {})?;

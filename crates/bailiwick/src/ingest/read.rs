@@ -49,14 +49,16 @@ pub fn read(file: &Path) -> Result<String, LeftOut> {
     if length > limit as u64 {
         return Err(LeftOut::Failed(format!("{length} bytes is over the limit of {limit}")));
     }
-    match decode(&fs::read(file).map_err(failed)?) {
+    let decoded = decode(&fs::read(file).map_err(failed)?);
+    // A saved terminal session has colour codes, which would stick to the words beside them.
+    match console::strip_ansi_codes(&decoded) {
         text if text.contains('\0') && extension.is_empty() => Err(LeftOut::Skipped("it is not text".into())),
         text if text.contains('\0') => Err(LeftOut::Failed(
             "it is not text, or is UTF-16 without a byte order mark; save it as UTF-8".into(),
         )),
         text if text.trim().is_empty() => Err(LeftOut::Failed("it is empty".into())),
         text if holds_private_key(&text) => Err(LeftOut::Skipped("it holds a private key".into())),
-        text => Ok(text),
+        text => Ok(text.into_owned()),
     }
 }
 
