@@ -3,8 +3,16 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod access;
+mod audit;
+mod commands;
 mod docs;
+mod embedders;
+mod identity;
+mod ingest;
+mod processes;
 mod records;
 mod scim;
+mod sealing;
+mod search;
 mod sign_in;
 mod support;

@@ -44,18 +44,17 @@ fn nothing_is_fetched_before_first_use() {
     assert_eq!(fs::read_dir(cache.path()).unwrap().count(), 0);
 }
 
-#[test]
-#[ignore = "the other process of the download tests, which need their own environment"]
-fn child() {
-    let Some(cache) = env::var_os("TEST_CACHE") else { return };
+fn child(cache: &Path) {
     let embedder =
         with_options("local", EmbedderOptions { cache_dir: Some(cache.into()), ..Default::default() });
     println!("needs download: {}; {:?}", embedder.needs_download(), split("cat", &embedder));
 }
 
+/// Downloads read the environment, so they run in another process: the test named here, which then acts as
+/// [`child`].
 fn split_in_child(cache: &Path, hub: &Server, offline: &str) -> String {
     let output = Command::new(env::current_exe().unwrap())
-        .args(["files::child", "--exact", "--ignored", "--nocapture"])
+        .args(["files::offline_means_no_request", "--exact", "--nocapture"])
         .env("TEST_CACHE", cache)
         .envs([("HF_ENDPOINT", hub.url("/mirror/").as_str()), ("HF_HUB_OFFLINE", offline)])
         .stderr(Stdio::inherit())
@@ -94,6 +93,9 @@ fn two_processes_repair_a_damaged_cache_with_one_download() {
 
 #[test]
 fn offline_means_no_request() {
+    if let Some(cache) = env::var_os("TEST_CACHE") {
+        return child(cache.as_ref());
+    }
     let (cache, hub) = (tempfile::tempdir().unwrap(), slow_hub());
     let said = split_in_child(cache.path(), &hub, "TRUE");
     assert!(said.contains("needs download: false; Err(Offline"), "{said}");

@@ -32,6 +32,13 @@ impl Install {
         self.folder.path().join("data")
     }
 
+    /// The files in the data directory whose names end in `ending`.
+    pub fn files(&self, ending: &str) -> Vec<PathBuf> {
+        let walk = ignore::WalkBuilder::new(self.data()).standard_filters(false).build();
+        let paths = walk.map(|entry| entry.unwrap().into_path());
+        paths.filter(|path| path.is_file() && path.to_string_lossy().ends_with(ending)).collect()
+    }
+
     /// Writes a file below the folder.
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.folder.path().join(path);
@@ -100,6 +107,15 @@ impl Install {
 }
 
 impl Server {
+    /// Sends SIGTERM, and says whether the server has ended well so far; `None` while it runs.
+    pub fn ask_to_stop(&mut self) -> Option<bool> {
+        let ended = self.process.try_wait().unwrap();
+        if ended.is_none() {
+            Command::new("sh").args(["-c", &format!("kill {}", self.process.id())]).status().unwrap();
+        }
+        ended.map(|status| status.success())
+    }
+
     pub fn bearing(&self, token: &str) -> Person {
         let (client, url) = (Client::new(), self.url.clone());
         let transport = move |request: http::Request<Vec<u8>>| {

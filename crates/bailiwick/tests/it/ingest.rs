@@ -1,0 +1,155 @@
+//! `ingest`, with the real binary.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{Install, texts};
+
+fn found(install: &Install, query: &str) -> Vec<String> {
+    let mut found = texts(install.json(&["search", query])["hits"].as_array().unwrap());
+    found.sort();
+    found
+}
+
+#[test]
+fn a_second_run_sends_only_changes_from_wherever_it_is_run() {
+    let install = Install::new("none");
+    install.write("docs/a.md", "note one");
+    install.write("docs/b.txt", "note two");
+    assert_eq!(install.run(&["ingest", "docs"]), "2 files stored, 0 unchanged.");
+    assert_eq!(install.json(&["ingest", "./docs/", "docs/a.md"])["documents"], json!([]));
+
+    let changed = install.write("docs/b.txt", "note three").canonicalize().unwrap();
+    let output =
+        install.command(&["ingest", ".", "--json"]).current_dir(changed.parent().unwrap()).output().unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let [sent] = &report["documents"].as_array().unwrap()[..] else { panic!("{report}") };
+    assert_eq!(
+        [&sent["key"], &sent["revision"], &report["unchanged"]],
+        [&json!(changed), &json!("2"), &json!(1)]
+    );
+    assert_eq!(found(&install, "note"), ["note one", "note three"]);
+
+    let provenance = &install.json(&["search", "three"])["hits"][0]["provenance"];
+    assert_eq!(provenance["uri"], url::Url::from_file_path(&changed).unwrap().as_str());
+    assert_eq!([&provenance["managed"], &provenance["written_by"]], [&json!(true), &json!("user:local")]);
+}
+
+#[test]
+fn equal_names_in_two_folders_are_two_documents_and_pruning_keeps_to_its_folder() {
+    let install = Install::new("none");
+    let gone = install.write("docs/readme.md", "note gone");
+    let last = install.write("docs/sub/readme.md", "note below");
+    install.write("docs-old/readme.md", "note beside");
+    install.run(&["ingest", "docs", "docs-old"]);
+    install.run(&["ingest", "docs/readme.md", "--dataset", "other"]);
+    fs::remove_file(gone).unwrap();
+    install.run(&["ingest", "docs"]);
+    assert_eq!(found(&install, "note"), ["note below", "note beside", "note gone", "note gone"]);
+    assert_eq!(install.run(&["ingest", "docs", "--prune"]), "0 files stored, 1 unchanged, 1 pruned.");
+    assert_eq!(found(&install, "note"), ["note below", "note beside", "note gone"]);
+
+    // An empty folder may be a share that is not mounted.
+    fs::remove_file(last).unwrap();
+    assert!(install.fails(&["ingest", "docs", "--prune"]).contains("--force"));
+    assert!(install.fails(&["ingest", "missing", "--prune"]).contains("missing"));
+    assert_eq!(found(&install, "below"), ["note below"]);
+    install.run(&["ingest", "docs", "--prune", "--force"]);
+    assert_eq!(found(&install, "note"), ["note beside", "note gone"]);
+}
+
+#[test]
+fn hidden_ignored_and_credential_files_are_skipped_and_named() {
+    let install = Install::new("none");
+    let key = format!("note\n-----BEGIN OPENSSH {} KEY-----\nAAAA", "PRIVATE");
+    let mut skipped = vec![
+        (".env", "note", "hidden"),
+        (".gitignore", "draft*.md", "hidden"),
+        ("draft-1.md", "note", "named in .gitignore"),
+        ("id_ed25519", "note", "it looks like a credential"),
+        ("prod.env", "note", "it looks like a credential"),
+        ("server.PEM", "note", "it looks like a credential"),
+        ("how-to.md", &key, "it holds a private key"),
+        ("photo.jpg", "note", "only text and Markdown"),
+        ("program", "note\0", "it is not text"),
+    ];
+    for (name, content, _) in &skipped {
+        install.write(&format!("docs/{name}"), content);
+    }
+    install.write("docs/.git/log.txt", "note");
+    skipped.push((".git", "", "hidden"));
+    let kept = install.write("docs/kept.md", "note kept");
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::symlink(install.write("outside.md", "note"), kept.with_file_name("link.md"))
+            .unwrap();
+        skipped.push(("link.md", "", "a symbolic link"));
+    }
+    let (succeeded, out, errors) = install.attempt(&["ingest", "docs"]);
+    assert!(succeeded, "{errors}");
+    assert_eq!(out, format!("1 file stored, 0 unchanged, {} skipped.", skipped.len()));
+    for (name, _, why) in skipped {
+        assert!(errors.contains(&format!("{name}: {why}")), "{name} in {errors}");
+    }
+    assert!(install.fails(&["ingest", "docs/.env"]).contains("credential"));
+    assert_eq!(found(&install, "note"), ["note kept"]);
+    fs::write(kept, key).unwrap();
+    install.run(&["ingest", "docs", "--prune", "--force"]);
+    assert_eq!(found(&install, "note"), [""; 0]);
+}
+
+#[test]
+fn a_file_that_fails_keeps_its_last_revision_and_stops_no_other() {
+    let install = Install::new("none");
+    install.write("docs/a.md", "note old");
+    install.run(&["ingest", "docs"]);
+    install.write("docs/a.md", "");
+    install.write("docs/b.md", "note ".repeat(1000));
+    install.write("docs/c.md", "note new");
+    install.write("small.toml", "[limits]\nrequest_bytes = 2000");
+    let errors = install.fails(&["ingest", "docs", "--prune", "--config", "small.toml"]);
+    assert!(errors.contains("a.md: it is empty") && errors.contains("b.md: body:"), "{errors}");
+    assert_eq!(found(&install, "note"), ["note new", "note old"]);
+}
+
+#[test]
+fn readers_stay_until_a_run_names_others_also_through_a_server() {
+    let install = Install::new("none");
+    let server = install.serve(&[]);
+    let token = |subject, group| install.run(&["token", "--subject", subject, "--group", group]);
+    let (ana, bo, cy) =
+        (token("ana", "x"), server.bearing(&token("bo", "hr")), server.bearing(&token("cy", "ops")));
+    let ingest = |flags: &[&str]| {
+        install.run(&[&["ingest", "docs", "--url", &server.url, "--token", &ana], flags].concat())
+    };
+    let seen = || (bo.finds("note").len(), cy.finds("note").len());
+    install.write("docs/a.md", "note one");
+    ingest(&["--reader", "group:hr"]);
+    install.write("docs/a.md", "note two");
+    install.write("docs/b.md", "note three");
+    ingest(&[]);
+    assert_eq!(seen(), (1, 0));
+    assert_eq!(ingest(&["--reader", "group:ops"]), "0 files stored, 0 unchanged, 2 given new readers.");
+    assert_eq!(seen(), (0, 2));
+    ingest(&["--private"]);
+    assert_eq!(seen(), (0, 0));
+}
+
+#[test]
+fn a_text_is_the_same_however_it_was_saved() {
+    let (install, text) = (Install::new("none"), "# Café\n\nLe résumé de Zoë coûte 5 € à l’été.\u{c}Fin");
+    let windows = text.replace('\n', "\r\n");
+    let marked = format!("\u{feff}{windows}");
+    for bytes in [
+        marked.clone().into_bytes(),
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        encoding_rs::WINDOWS_1252.encode(&windows).0.into(),
+        text.replace('\n', "\r").into_bytes(),
+        text.replace("Zoë", "\u{1b}[32mZoë\u{1b}[0m").into_bytes(),
+    ] {
+        install.write("a.md", bytes);
+        assert_eq!(install.run(&["extract", "a.md"]), text);
+    }
+}
