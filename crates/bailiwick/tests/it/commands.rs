@@ -67,6 +67,7 @@ fn a_mistake_fails_with_its_cause() {
         ("serve --listen 8080", "a host and a port"),
         ("tenant delete default", "always exists"),
         ("audit verify --operator --tenant default", "--tenant"),
+        ("audit verify --data missing", "no data in missing"),
         ("search x --url localhost:7878 --token t", "http://"),
         (&format!("search x --url {}", server.url), "--token"),
         (&format!("reindex --url {}", server.url), "data directory"),

@@ -49,6 +49,30 @@ fn a_url_embeds_with_the_given_model_and_key_and_is_adopted_by_later_commands() 
 }
 
 #[test]
+fn a_move_to_another_host_is_recorded_only_once_it_works() {
+    let install = Install::new("");
+    install.write("model.toml", "[embedding]\nmodel = 'tiny'");
+    let remember = |fake: &Server| {
+        install.attempt(&["remember", "a cat", "--config", "model.toml", "--embedder", &fake.url("")]).0
+    };
+    let (old, new) = (Server::start(embed).unwrap(), Server::start(embed).unwrap());
+    assert!(remember(&old) && !remember(&Server::start(|_| reply(404, &[], "")).unwrap()));
+    install.run(&["search", "kitten"]);
+    assert!(remember(&new));
+    install.run(&["search", "kitten"]);
+    assert_eq!((embedded(&old, "kitten"), embedded(&new, "kitten")), (1, 1));
+}
+
+#[test]
+fn a_wrong_model_folder_fails_only_the_command_that_names_it() {
+    let install = Install::new("local");
+    let mut wrong = install.command(&["remember", "a cat"]);
+    let errors = wrong.env("BAILIWICK_MODEL_DIR", "mistyped").output().unwrap().stderr;
+    assert!(String::from_utf8(errors).unwrap().contains("mistyped"));
+    install.run(&["remember", "a cat"]);
+}
+
+#[test]
 fn only_changed_text_is_embedded_again() {
     let fake = Server::start(embed).unwrap();
     let world = World::with(&format!("embedder = '{}'", fake.url("")));

@@ -1,6 +1,5 @@
 //! Which embedder an install uses. The store records it, since vectors of two embedders cannot be compared.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use bailiwick_config::{Config, Embedding};
@@ -21,7 +20,6 @@ pub struct Recorded {
     pub recipe: Recipe,
     pub spec: EmbedderSpec,
     model: Option<String>,
-    model_dir: Option<PathBuf>,
     dimensions: Option<usize>,
     max_tokens: Option<usize>,
 }
@@ -77,7 +75,11 @@ impl Pipelines {
         if !recorded.is_empty() && recorded.iter().all(|one| one.recipe != wanted.recipe) {
             return Ok((pipeline, recorded.into_iter().next()));
         }
-        // The same embedder may have moved to another host or folder.
+        // The same embedder may have moved to another host. A mistyped one must not stick for later commands.
+        let has_moved = recorded.iter().any(|one| one.recipe == wanted.recipe && one.spec != wanted.spec);
+        if has_moved && pipeline.embedder.warm_up().is_err() {
+            return Ok((pipeline, None));
+        }
         self.install.change_setting(SETTING, |old: Option<&Embedders>| {
             let update =
                 |one: &Recorded| if one.recipe == wanted.recipe { wanted.clone() } else { one.clone() };
@@ -115,13 +117,10 @@ impl Pipelines {
             current.filter(|current| self.spec.as_ref().is_none_or(|spec| *spec == current.spec)),
             &self.settings,
         );
-        let model_dir =
-            settings.model_dir.as_deref().map(std::path::absolute).transpose().map_err(Error::invalid)?;
         self.build(Recorded {
             recipe: Recipe::default(),
             spec: self.spec.clone().or_else(|| Some(current?.spec.clone())).unwrap_or_default(),
             model: settings.model.clone().or_else(|| current?.model.clone()),
-            model_dir: model_dir.or_else(|| current?.model_dir.clone()),
             dimensions: settings.dimensions.or_else(|| current?.dimensions),
             max_tokens: settings.max_tokens.or_else(|| current?.max_tokens),
         })
@@ -130,7 +129,7 @@ impl Pipelines {
     /// Also fills in the recipe that this release makes of the settings.
     fn build(&self, recorded: Recorded) -> Result<(Recorded, Arc<Pipeline>)> {
         let options = EmbedderOptions {
-            model_dir: self.settings.model_dir.clone().or_else(|| recorded.model_dir.clone()),
+            model_dir: self.settings.model_dir.clone(),
             model: recorded.model.clone(),
             api_key: self.settings.api_key.clone(),
             dimensions: recorded.dimensions,
