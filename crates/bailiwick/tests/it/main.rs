@@ -9,6 +9,7 @@ mod docs;
 mod embedders;
 mod identity;
 mod ingest;
+mod isolation;
 mod processes;
 mod records;
 mod scim;

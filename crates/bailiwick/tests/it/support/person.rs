@@ -21,6 +21,7 @@ pub struct Answer {
     pub headers: HeaderMap,
     /// A string if the body is not JSON.
     pub body: Value,
+    pub bytes: Vec<u8>,
 }
 
 impl Answer {
@@ -62,10 +63,10 @@ impl Person {
             .iter()
             .chain(&bearer)
             .fold(Request::builder(), |request, (name, value)| request.header(*name, value));
-        let (head, body) =
+        let (head, bytes) =
             (self.transport)(request.method(method).uri(path).body(body).unwrap())?.into_parts();
-        let body = serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
-        Some(Answer { status: head.status.as_u16(), headers: head.headers, body })
+        let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+        Some(Answer { status: head.status.as_u16(), headers: head.headers, body, bytes })
     }
 
     pub fn send(&self, method: &str, path: &str, body: impl Into<Vec<u8>>) -> Answer {

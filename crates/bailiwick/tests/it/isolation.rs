@@ -1,0 +1,121 @@
+//! Walks every route of the served OpenAPI document as each kind of caller. A new route needs a row in
+//! [`table`]; a new kind of thing to aim at, or of text to keep secret, needs a line in [`scene`].
+
+mod row;
+mod scene;
+mod table;
+
+use std::collections::BTreeSet;
+
+use row::{Expected, Row};
+use scene::{Scene, Target, Who};
+
+use crate::support::{Answer, World};
+
+#[test]
+fn every_route_answers_each_caller_as_the_table_says() {
+    let rows = table::rows();
+    check_that_rows_and_routes_match(&rows);
+    let mut faults = Vec::new();
+    // Inside a fleet, its wall hides the records from another fleet; outside, only their access does.
+    for fleet in [Some("red"), None] {
+        let (mut scene, mut shown) = (Scene::new(fleet), BTreeSet::new());
+        for row in &rows {
+            let mut walk = Walk { scene: &scene, row, shown: &mut shown, faults: Vec::new() };
+            walk.run();
+            faults.extend(walk.faults.iter().map(|fault| format!("{row} (fleet {fleet:?}): {fault}")));
+            if row.may_write() {
+                scene = Scene::new(fleet);
+            }
+        }
+        let unseen = scene.showable_secrets().filter(|name| !shown.contains(name));
+        faults.extend(unseen.map(|name| format!("nobody was shown {name}, so its absence proves nothing")));
+    }
+    assert!(faults.is_empty(), "\n{}", faults.join("\n"));
+}
+
+fn check_that_rows_and_routes_match(rows: &[Row]) {
+    let document = World::new().bearing("").get("/openapi.json").ok();
+    let mut routes = BTreeSet::from([("GET".to_owned(), "/openapi.json")]);
+    for (path, item) in document["paths"].as_object().unwrap() {
+        routes.extend(item.as_object().unwrap().keys().map(|method| (method.to_uppercase(), path.as_str())));
+    }
+    let mut bare = routes.clone();
+    for row in rows {
+        // As in the router, a fixed segment wins over a parameter.
+        let fitting = routes.iter().filter(|(method, path)| row.fits(method, path));
+        let route = fitting.min_by_key(|(_, path)| path.matches('{').count());
+        bare.remove(route.unwrap_or_else(|| panic!("{row} is no route of the OpenAPI document")));
+    }
+    assert!(bare.is_empty(), "these routes need a row in isolation/table.rs: {bare:?}");
+}
+
+/// One row, tried by every caller.
+struct Walk<'a> {
+    scene: &'a Scene,
+    row: &'a Row,
+    /// The secrets that were shown to someone who may see them.
+    shown: &'a mut BTreeSet<&'static str>,
+    faults: Vec<String>,
+}
+
+impl Walk<'_> {
+    fn run(&mut self) {
+        let (insiders, others): (Vec<_>, Vec<_>) = Who::ALL
+            .into_iter()
+            .partition(|who| self.row.expected(*who) == Expected::Served && *who != Who::OtherTenant);
+        assert!(!insiders.is_empty(), "{} serves nobody, so nothing proves that it is well formed", self.row);
+
+        let before = self.row.may_write().then(|| self.scene.state());
+        others.into_iter().for_each(|who| self.visit(who));
+        if before.is_some_and(|before| before != self.scene.state()) {
+            self.faults.push("a refused request, or another tenant's, changed something".into());
+        }
+
+        if self.row.needs_its_target() {
+            let status = self.send(insiders[0], Target::Missing).status;
+            if status != 404 {
+                self.faults.push(format!("{:?} got {status} for a missing target", insiders[0]));
+            }
+        }
+        // Last, since they may delete the target. That they are served proves that it was there.
+        insiders.into_iter().for_each(|who| self.visit(who));
+    }
+
+    fn visit(&mut self, who: Who) {
+        let (answer, expected) = (self.send(who, Target::Present), self.row.expected(who));
+        if Expected::of(answer.status) != expected {
+            self.faults.push(format!("{who:?} expected {expected:?}, got {} {}", answer.status, answer.body));
+        } else if expected != Expected::Served && self.row.has_target() && !self.row.tells(who) {
+            let hidden = self.scene.unnamed(&written_out(&answer));
+            let missing = written_out(&self.send(who, Target::Missing));
+            if hidden != self.scene.unnamed(&missing) {
+                self.faults.push(format!("{who:?} can tell hidden from missing: {hidden} and {missing}"));
+            }
+        }
+    }
+
+    /// Sends the row's request, and looks through the answer for secrets that the request did not hold.
+    fn send(&mut self, who: Who, target: Target) -> Answer {
+        let [path, body] = [&self.row.path, &self.row.body].map(|text| self.scene.fill(text, target));
+        let answer = self.scene.person(who).send(&self.row.method, &path, body.as_str());
+        let whole = written_out(&answer);
+        for secret in &self.scene.secrets {
+            if !whole.contains(&secret.text) || path.contains(&secret.text) || body.contains(&secret.text) {
+                continue;
+            }
+            if secret.shown_to.contains(&who) {
+                self.shown.insert(secret.name);
+            } else {
+                self.faults.push(format!("{who:?} was shown {}: {whole}", secret.name));
+            }
+        }
+        answer
+    }
+}
+
+/// All of an answer but its request id.
+fn written_out(answer: &Answer) -> String {
+    let headers: Vec<_> = answer.headers.iter().filter(|(name, _)| *name != "x-request-id").collect();
+    format!("{} {headers:?} {}", answer.status, answer.bytes.escape_ascii())
+}

@@ -1,0 +1,217 @@
+//! The callers of the walk, what they aim at, and the texts that only some of them may see.
+
+use bailiwick_model::Name;
+use serde_json::{Value, json};
+
+use crate::support::{Identity, Person, World};
+use Who::*;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Who {
+    NoOne,
+    /// Named among the readers and given every role, but deactivated.
+    Deactivated,
+    /// The owner's id and fleet in another tenant, with all of [`Who::HELD_BY_OTHER_TENANT`].
+    OtherTenant,
+    /// The owner itself in another fleet; where the records are in no fleet, a stranger in one.
+    OtherFleet,
+    Stranger,
+    Curator,
+    Admin,
+    /// An agent that acts for the admin, whose role it cannot use.
+    AdminsAgent,
+    Reviewer,
+    Auditor,
+    Aligner,
+    Delegate,
+    Operator,
+    /// The records are shared with it for reading.
+    Reader,
+    Owner,
+}
+
+impl Who {
+    #[rustfmt::skip]
+    pub const ALL: [Self; 15] = [
+        NoOne, Deactivated, OtherTenant, OtherFleet, Stranger, Curator, Admin, AdminsAgent, Reviewer, Auditor,
+        Aligner, Delegate, Operator, Reader, Owner,
+    ];
+    /// All roles but the aligner's, which would rule out the others.
+    pub const HELD_BY_OTHER_TENANT: [Self; 5] = [Curator, Admin, Reviewer, Auditor, Delegate];
+
+    fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    fn person(self, world: &World, fleet: Option<&str>) -> Person {
+        let of = |subject: &str| Identity { fleet: fleet.map(Into::into), ..Identity::of(subject) };
+        let roles = Self::HELD_BY_OTHER_TENANT.map(Self::name).into();
+        world.person(match self {
+            NoOne => return world.bearing(""),
+            Operator => return world.operator(),
+            Deactivated => Identity { roles, ..of("deactivated") },
+            OtherTenant => Identity { roles, ..of("owner").tenant("globex") },
+            OtherFleet => of(if fleet.is_some() { "owner" } else { "stranger" }).fleet("blue"),
+            AdminsAgent => of("admin").role("admin").agent("bot"),
+            Stranger | Reader | Owner => of(&self.name()),
+            Curator | Admin | Reviewer | Auditor | Aligner | Delegate => of(&self.name()).role(&self.name()),
+        })
+    }
+}
+
+/// The sections of the directory, each with the entry that is planted there and another to put in its place.
+pub const ENTRIES: [(&str, &str, &str); 9] = [
+    ("subjects", r#"{"name": "secret-entry"}"#, r#"{"active": false}"#),
+    ("aliases", r#"{"same_as": "secret-entry"}"#, r#"{"same_as": "eve"}"#),
+    ("groups", r#"{"members": ["user:secret-entry"]}"#, r#"{"members": ["everyone"]}"#),
+    ("fleets", r#"{"members": ["user:secret-entry"]}"#, r#"{"members": ["everyone"]}"#),
+    ("agents", r#"{"datasets": ["secret-entry"]}"#, "{}"),
+    ("labels", r#"{"cleared": ["user:secret-entry"]}"#, r#"{"cleared": ["everyone"]}"#),
+    ("units", r#"{"parent": "secret-entry"}"#, "{}"),
+    ("security-roles", r#"{"holders": ["user:secret-entry"]}"#, r#"{"holders": ["everyone"]}"#),
+    ("datasets", r#"{"writers": ["user:secret-entry"]}"#, "{}"),
+];
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    Present,
+    Missing,
+}
+
+pub struct Secret {
+    pub name: &'static str,
+    pub text: String,
+    pub shown_to: &'static [Who],
+}
+
+pub struct Scene {
+    world: World,
+    people: [Person; Who::ALL.len()],
+    /// What `<name>` stands for in a row: the id of something, and a like id of nothing.
+    targets: Vec<(&'static str, [String; 2])>,
+    pub secrets: Vec<Secret>,
+}
+
+impl Scene {
+    /// The records, and every caller but `OtherFleet` and the operator, are in `fleet`.
+    pub fn new(fleet: Option<&str>) -> Self {
+        let world = World::new();
+        let policy = json!({
+            "fleets": {"red": {"members": ["everyone", "user:owner", "user:delegate"]}, "blue": {"members": ["everyone"]}},
+            "subjects": {"deactivated": {"active": false}},
+            "datasets": {"default": {"secured_fields": {"pay": {"read": ["user:owner"]}}}},
+        });
+        for tenant in ["acme", "globex"] {
+            let admin = world.person(Identity::of("root").role("admin").tenant(tenant));
+            admin.put("/v1/policy", policy.clone()).ok();
+        }
+        let people = Who::ALL.map(|who| who.person(&world, fleet));
+        let mut scene = Self { world, people, targets: Vec::new(), secrets: Vec::new() };
+        scene.plant_records();
+        scene.plant_directory();
+        scene
+    }
+
+    fn plant_records(&mut self) {
+        let access = json!({"readers": ["user:reader", "user:deactivated"], "deny": ["user:secret-deny"]});
+        let text = self.secret("the content", "secret-content", &[Owner, Reader]);
+        let field = self.secret("the secured field", "secret-field", &[Owner]);
+        self.secret("the access", "secret-deny", &[Owner, Admin]);
+        let document = json!({
+            "key": "plan", "chunks": [{"text": text, "vector": [1, 2, 3]}], "title": text, "uri": text,
+            "metadata": {"note": text}, "access": access,
+        });
+        let memory = json!({
+            "key": "plan", "text": text, "vector": [1, 2, 3], "session": text, "speaker": text,
+            "metadata": {"note": text}, "fields": {"note": text, "pay": field}, "access": access,
+        });
+        self.record("documents", Owner, "documents", document, &[Owner, Reader, Admin]);
+        self.record("memories", Owner, "memories", memory, &[Owner, Reader, Admin]);
+
+        let memory = |text: String, access: Value| {
+            json!({"text": text, "vector": [1, 2, 3], "metadata": {"note": text}, "access": access})
+        };
+        let text = self.secret("the managed content", "secret-managed", &[Owner]);
+        let managed = memory(text, json!({"owner": "user:owner"}));
+        self.record("managed", Curator, "memories", managed, &[Owner, Curator, Admin]);
+        let text = self.secret("the operator's content", "secret-global", &[Operator]);
+        self.record("global", Operator, "memories", memory(text, json!({})), &[Operator]);
+        let text = self.secret("another tenant's content", "secret-foreign", &[OtherTenant]);
+        let foreign = memory(text, json!({"readers": ["everyone"]}));
+        self.record("foreign", OtherTenant, "memories", foreign, &[OtherTenant]);
+    }
+
+    fn plant_directory(&mut self) {
+        let admin = self.world.admin();
+        self.secret("the directory", "secret-entry", &[Admin]);
+        admin.put("/v1/units/secret-entry", json!({})).ok();
+        for (section, entry, _) in ENTRIES {
+            admin.send("PUT", &format!("/v1/{section}/{section}-1"), entry).ok();
+            self.target(section, &format!("{section}-1"));
+        }
+        let key = admin.post("/v1/keys/key-1", json!({"subject": "secret-entry"})).ok();
+        self.secret("a service key", key["key"].as_str().unwrap(), &[]);
+        self.target("keys", "key-1");
+        for (list, name) in [("Users", "userName"), ("Groups", "displayName")] {
+            let created = admin.post(&format!("/scim/v2/{list}"), json!({name: "secret-entry-of-scim"}));
+            self.target(list, created.body["id"].as_str().unwrap());
+        }
+        self.person(Operator).post("/v1/tenants", json!({"name": "secret-tenant"})).ok();
+        self.secret("a tenant's name", "secret-tenant", &[Operator]);
+        self.target("tenant", "secret-tenant");
+    }
+
+    /// Returns a text that holds the secret, and that a search for "planted" finds.
+    fn secret(&mut self, name: &'static str, text: &str, shown_to: &'static [Who]) -> String {
+        self.secrets.push(Secret { name, text: text.into(), shown_to });
+        format!("planted {text}")
+    }
+
+    /// Even a record's id is a secret.
+    fn record(&mut self, name: &'static str, by: Who, list: &str, record: Value, known_to: &'static [Who]) {
+        let written = self.person(by).write(list, record).ok();
+        self.secret(name, written["id"].as_str().unwrap(), known_to);
+        self.target(name, written["id"].as_str().unwrap());
+    }
+
+    fn target(&mut self, name: &'static str, id: &str) {
+        let missing = format!("{}{}", &id[..id.len() - 1], if id.ends_with('0') { '1' } else { '0' });
+        self.targets.push((name, [id.into(), missing]));
+    }
+
+    pub fn person(&self, who: Who) -> &Person {
+        &self.people[who as usize]
+    }
+
+    pub fn showable_secrets(&self) -> impl Iterator<Item = &'static str> {
+        self.secrets.iter().filter(|secret| !secret.shown_to.is_empty()).map(|secret| secret.name)
+    }
+
+    pub fn fill(&self, template: &str, target: Target) -> String {
+        let filled = self.targets.iter().fold(template.to_owned(), |text, (name, ids)| {
+            text.replace(&format!("<{name}>"), &ids[target as usize])
+        });
+        assert!(!filled.contains('<'), "the scene has no such target: {filled}");
+        filled
+    }
+
+    /// Takes out the ids that rows send, which a refusal may repeat.
+    pub fn unnamed(&self, answer: &str) -> String {
+        self.targets.iter().flat_map(|(_, ids)| ids).fold(answer.into(), |text, id| text.replace(id, "ID"))
+    }
+
+    /// The tenants, and how many commits `acme` and the global corpus have had. Every commit carries an audit
+    /// event, so this notices a change to any kind of data.
+    pub fn state(&self) -> (Vec<Value>, usize) {
+        let mut commits = 0;
+        for tenant in [Some(&Name::literal("acme")), None] {
+            let mut count = |link: &bailiwick_audit::Link| {
+                commits += usize::from(link.chain == "writes");
+                Ok(())
+            };
+            self.world.service.audit_trail(tenant, &mut count).unwrap();
+        }
+        assert!(commits > 0, "the chain of commits goes by another name");
+        (self.person(Operator).list("/v1/tenants"), commits)
+    }
+}
