@@ -122,6 +122,19 @@ impl Scope {
         self.is_own(audience) || (audience.managed && self.holds(Role::Curator))
     }
 
+    /// The request that leaves an access as it is, for a partial change to start from.
+    pub fn restated(&self, audience: &Audience, now: Time) -> NewAccess {
+        let access = audience.access.clone();
+        if self.controls(audience) {
+            return access.into();
+        }
+        if self.may(Privilege::Share, audience, now).is_err() {
+            return NewAccess::default();
+        }
+        // The rest stays by being omitted. With an owner or a unit, emptied lists would read as a mere assignment.
+        NewAccess { readers: access.readers, shares: access.shares, ..NewAccess::default() }
+    }
+
     /// Fills in what a request leaves out.
     fn resolve(&self, old: &Audience, wanted: &NewAccess, now: Time) -> Access {
         let before = &old.access;

@@ -33,8 +33,7 @@ impl Service {
         share: &Share,
         versions: &IfMatch,
     ) -> Result<RecordView> {
-        self.change_access(caller, kind, id, versions, |old| {
-            let mut access = NewAccess { owner: None, ..old.audience.access.clone().into() };
+        self.change_access(caller, kind, id, versions, |mut access| {
             access.shares.retain(|other| other.principal != share.principal);
             access.shares.extend(Some(share.clone()).filter(|share| !share.rights.is_empty()));
             access
@@ -47,7 +46,7 @@ impl Service {
         kind: Kind,
         id: &str,
         versions: &IfMatch,
-        wanted: impl Fn(&Record) -> NewAccess,
+        wanted: impl Fn(NewAccess) -> NewAccess,
     ) -> Result<RecordView> {
         self.call(caller, Action::ChangeAccess, |call| {
             let (id, tenant) = (call.asked_for(id)?, call.tenant.clone());
@@ -57,7 +56,7 @@ impl Service {
                     (call.find_to_change(&reader, kind, id)?, reader.layout()?.recipe.clone());
                 drop(reader);
                 let (old, scope, now) = (stored.record, call.scope.clone(), call.now);
-                let wanted = wanted(&old);
+                let wanted = wanted(scope.restated(&old.audience, now));
                 check_access(&wanted, &self.limits)?;
                 let audience = scope.change_access(&old.audience, &wanted, &tenant.directory(), now)?;
                 versions.check(old.version)?;

@@ -1,7 +1,7 @@
 //! `PATCH`: the record is turned back into the request that would write it, merged, and written again.
 
 use bailiwick_audit::Action;
-use bailiwick_model::api::{IfMatch, NewAccess, NewDocument, NewMemory, RecordView};
+use bailiwick_model::api::{IfMatch, NewDocument, NewMemory, RecordView};
 use bailiwick_model::json::{self, Object};
 use bailiwick_model::{Error, Kind, Limits, Privilege, Record, Result};
 use serde_json::{Value, json};
@@ -80,8 +80,7 @@ impl Call<'_> {
 
     fn as_request(&self, record: &Record, text: Text, patch: &Object) -> serde_json::Result<Value> {
         let (mut details, dataset) = (record.details.clone(), Some(record.audience.dataset.clone()));
-        let shows_access = patch.contains_key("access") && self.scope.controls(&record.audience);
-        let access = shows_access.then(|| NewAccess::from(record.audience.access.clone()));
+        let access = patch.contains_key("access").then(|| self.scope.restated(&record.audience, self.now));
         let (whole, chunks) = match text {
             Text::Whole(text) => (Some(text), None),
             Text::Chunks(chunks) => (None, Some(chunks)),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{company, reads};
+use super::{company, readers_among, reads};
 use crate::support::World;
 
 fn share(principal: &str, rights: &[&str], until: Option<String>) -> Value {
@@ -76,4 +76,38 @@ fn an_owner_cannot_come_by_assign_through_a_share() {
     let path = ana.remember(json!({"text": "ledger"}));
     ana.post(&format!("{path}/shares"), share("user:ana", &["assign"], None)).refused(403, "assign");
     ana.put(&format!("{path}/access"), json!({"owner": "user:boss"})).refused(403, "assign");
+}
+
+/// A record of Ana's with this access, and Bo, whom a role lets do anything to it but who is not shown its access.
+fn in_a_managers_reach(access: Value) -> (World, String) {
+    let privileges = ["read", "write", "share", "assign"]
+        .map(|action| json!({"dataset": "default", "action": action, "depth": "global"}));
+    let world = company(json!({
+        "units": {"london": {}}, "security_roles": {"manager": {"holders": ["user:bo"], "privileges": privileges}},
+    }));
+    let path = world.member("ana").remember(json!({"text": "ledger", "access": access}));
+    (world, path)
+}
+
+#[test]
+fn someone_who_may_also_assign_can_end_a_records_last_share() {
+    let (world, path) =
+        in_a_managers_reach(json!({"unit": "london", "shares": [share("user:cy", &["read"], None)]}));
+    world.member("bo").post(&format!("{path}/shares"), share("user:cy", &[], None)).ok();
+    assert!(!reads(&world.member("cy"), &path));
+    assert_eq!(world.member("ana").get(&path).ok()["access"]["unit"], "london");
+}
+
+#[test]
+fn a_patch_leaves_the_parts_of_the_access_that_it_does_not_name() {
+    let (world, path) =
+        in_a_managers_reach(json!({"readers": ["user:cy"], "shares": [share("user:dee", &["read"], None)]}));
+    let after = |access: Value| {
+        world.member("bo").patch(&path, json!({"access": access})).ok();
+        readers_among(&world, &path, &["cy", "dee"])
+    };
+    assert_eq!(after(json!({"deny": ["user:eve"]})), ["cy", "dee"]);
+    assert_eq!(after(json!({"unit": "london"})), ["cy", "dee"]);
+    assert_eq!(after(json!({"readers": null})), ["dee"]);
+    assert!(after(json!({"shares": []})).is_empty());
 }

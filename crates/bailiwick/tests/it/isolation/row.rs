@@ -59,7 +59,11 @@ impl Row {
             (_, Who::NoOne | Who::Deactivated) => 401,
             (Gate::Only(holder), _) if holder == who => 200,
             (Gate::Only(holder), Who::OtherTenant) if Who::HELD_BY_OTHER_TENANT.contains(&holder) => {
-                if self.needs_its_target() { 404 } else { 200 }
+                if self.needs_its_target() {
+                    404
+                } else {
+                    200
+                }
             }
             (Gate::Only(_), _) | (_, Who::Aligner) => 403,
             (Gate::Record(served), _) if !served.contains(&who) => 404,

@@ -128,9 +128,7 @@ impl Scene {
         self.record("documents", Owner, "documents", document, &[Owner, Reader, Admin]);
         self.record("memories", Owner, "memories", memory, &[Owner, Reader, Admin]);
 
-        let memory = |text: String, access: Value| {
-            json!({"text": text, "vector": [1, 2, 3], "metadata": {"note": text}, "access": access})
-        };
+        let memory = |text: String, access: Value| json!({"text": text, "vector": [1, 2, 3], "metadata": {"note": text}, "access": access});
         let text = self.secret("the managed content", "secret-managed", &[Owner]);
         let managed = memory(text, json!({"owner": "user:owner"}));
         self.record("managed", Curator, "memories", managed, &[Owner, Curator, Admin]);

@@ -66,9 +66,14 @@ fn records(list: &str) -> Vec<Row> {
 
 fn entries(section: &str, changed: &str) -> Vec<Row> {
     let one = format!("/v1/{section}/<{section}>");
-    [format!("GET /v1/{section}"), format!("GET {one}"), format!("PUT {one} {changed}"), format!("DELETE {one}")]
-        .map(|request| row(Only(Admin), request))
-        .into()
+    [
+        format!("GET /v1/{section}"),
+        format!("GET {one}"),
+        format!("PUT {one} {changed}"),
+        format!("DELETE {one}"),
+    ]
+    .map(|request| row(Only(Admin), request))
+    .into()
 }
 
 fn provisioned((list, name): (&str, &str)) -> Vec<Row> {
