@@ -10,6 +10,7 @@ mod embedders;
 mod identity;
 mod ingest;
 mod isolation;
+mod model;
 mod processes;
 mod records;
 mod scim;
