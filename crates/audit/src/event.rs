@@ -1,7 +1,7 @@
 //! One decision. An event holds ids and keyed hashes: never content, a query, or a person's name.
 
 use bailiwick_model::directory::Section;
-use bailiwick_model::{Code, Digest, HitId, Id, Name, Principal, RequestId, Time};
+use bailiwick_model::{Code, Digest, HitId, Id, Name, Principal, RequestId, Ruling, Time};
 use bailiwick_policy::Clause;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,15 @@ pub enum Action {
     Write,
     ChangeAccess,
     Delete,
+    /// What rested on a deleted record followed it.
+    DeleteDerived,
+    Traverse,
+    Resolve,
+    Feedback,
+    ListPending,
+    Decide,
+    OpenIncident,
+    UndoIncident,
     ReadPolicy,
     ChangePolicy,
     ExchangeToken,
@@ -84,6 +93,8 @@ pub struct Event {
     /// The subject that the action was about, if it is not the caller.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub concerning: Option<Pseudonym>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ruling: Option<Ruling>,
     /// The tenant that the operator acted on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tenant: Option<Name>,
@@ -110,6 +121,7 @@ impl Event {
             records: Vec::new(),
             entries: Vec::new(),
             concerning: None,
+            ruling: None,
             tenant: None,
         }
     }
@@ -132,12 +144,23 @@ pub struct Touch {
     /// Those whom a change of access added.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub granted: Vec<Grantee>,
+    /// The write waits for a reviewer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub quarantined: bool,
 }
 
 impl Touch {
     /// An id that was asked for, with nothing known of it.
     pub fn asked(id: impl Into<HitId>) -> Self {
-        Self { id: id.into(), version: None, revision: None, hash: None, clause: None, granted: Vec::new() }
+        Self {
+            id: id.into(),
+            version: None,
+            revision: None,
+            hash: None,
+            clause: None,
+            granted: Vec::new(),
+            quarantined: false,
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use bailiwick_service::Service;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand};
 
-use crate::{answers, ingest, keys, memory, operator, policy};
+use crate::{answers, ingest, keys, memory, operator, policy, quarantine};
 
 /// About what one open tenant holds: two databases with their logs, a few readers and an audit file.
 const FILES_PER_TENANT: u64 = 16;
@@ -49,6 +49,9 @@ pub enum Command {
         #[arg(value_parser = NonEmptyStringValueParser::new())]
         id: String,
     },
+    /// List, release and reject the writes that the gate holds
+    #[command(subcommand)]
+    Quarantine(quarantine::Command),
     /// Print a token from the built-in issuer
     Token(operator::Token),
     /// Create, list and delete tenants

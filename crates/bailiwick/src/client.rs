@@ -25,6 +25,8 @@ pub enum Local {
     Member,
     With(Role),
     Operator,
+    /// The operator, inside a tenant.
+    Custodian,
 }
 
 #[derive(Clone)]
@@ -64,6 +66,7 @@ impl Client {
         let claims = match local {
             Local::Operator => Claims::operator(service.now(), Time::NEVER),
             _ if !service.has_tenant(&tenant)? => bail!("there is no tenant {tenant:?}"),
+            Local::Custodian => Claims::custodian(tenant, service.now(), Time::NEVER),
             Local::Member => member,
             Local::With(role) => Claims { roles: vec![role.name()], ..member },
         };

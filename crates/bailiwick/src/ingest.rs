@@ -21,6 +21,7 @@ use serde::Serialize;
 use crate::args::Options;
 use crate::client::{Client, Local, Method, code_of};
 use crate::output::{answer, count, printable, progress, say};
+use crate::quarantine::notice;
 
 /// Small enough for the bar to move while the local model embeds, large enough to share commits.
 const BATCH_BYTES: usize = 128 << 10;
@@ -55,6 +56,7 @@ pub struct Report {
     pub documents: Vec<WrittenDocument>,
     stored: usize,
     unchanged: usize,
+    quarantined: usize,
     repermissioned: usize,
     pruned: Vec<String>,
     /// Left out on purpose.
@@ -72,6 +74,7 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
     let report = ingest(&Client::connect(options, Local::With(Role::Curator))?.with_embedder()?, arguments)?;
     answer(options, &report, |report| {
         let rest = [
+            ("quarantined", report.quarantined),
             ("given new readers", report.repermissioned),
             ("pruned", report.pruned.len()),
             ("skipped", report.skipped.len()),
@@ -263,10 +266,16 @@ impl Sync<'_> {
         self.bar.set_message(printable(&first.key));
         match self.client.send::<WrittenDocuments>(Method::POST, "/v1/documents", &batch) {
             Ok(written) => {
-                let stored = written.documents.iter().filter(|one| one.status == Status::Stored).count();
-                self.report.stored += stored;
-                self.report.unchanged +=
-                    written.documents.iter().filter(|one| one.status == Status::Unchanged).count();
+                for document in &written.documents {
+                    *match document.status {
+                        Status::Stored => &mut self.report.stored,
+                        Status::Unchanged => &mut self.report.unchanged,
+                        Status::Quarantined => &mut self.report.quarantined,
+                    } += 1;
+                    if let Some(reason) = &document.reason {
+                        self.bar.suspend(|| eprintln!("{}", printable(&notice(&document.key, reason))));
+                    }
+                }
                 self.report.documents.extend(written.documents);
             }
             Err(error) if !matches!(code_of(&error), Some(Code::Invalid | Code::TooLarge)) => {

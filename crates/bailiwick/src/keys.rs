@@ -43,6 +43,9 @@ pub struct Create {
     /// The agent that acts for the subject
     #[arg(long)]
     agent: Option<Name>,
+    /// What provenance, and the write gate, call the way in of all that the key writes
+    #[arg(long)]
+    pipeline: Option<Name>,
     /// Only in these datasets
     #[arg(long = "dataset", value_name = "DATASET")]
     datasets: Option<Vec<Name>>,
@@ -96,6 +99,7 @@ fn terms(new: Create) -> KeyTerms {
         roles: new.roles,
         fleet: new.fleet,
         agent: new.agent,
+        pipeline: new.pipeline,
         caps: Caps {
             datasets: new.datasets,
             labels: new.labels.or(new.unlabelled.then(Vec::new)),

@@ -10,6 +10,7 @@ mod memory;
 mod operator;
 mod output;
 mod policy;
+mod quarantine;
 mod serve;
 
 use std::io::ErrorKind;
@@ -55,6 +56,7 @@ fn run(Arguments { options, command }: Arguments) -> anyhow::Result<()> {
         Command::Audit(command) => operator::audit(&options, &command),
         Command::Key(command) => keys::run(&options, command),
         Command::Answer(command) => answers::run(&options, command),
+        Command::Quarantine(command) => quarantine::run(&options, command),
         Command::Policy(command) => policy::run(&options, command),
     }
 }

@@ -58,6 +58,9 @@ pub fn remember(options: &Options, Remember { text, key, dataset, readers }: Rem
         "/v1/memories",
         &batch,
     )?;
+    for reason in written.memories.iter().filter_map(|memory| memory.reason.as_deref()) {
+        eprintln!("{}", crate::quarantine::notice("The memory", reason));
+    }
     answer(options, &written, |written| written.memories.iter().map(|memory| memory.id.to_string()).collect())
 }
 

@@ -1,12 +1,17 @@
 //! One tenant's records in memory. It is derived from the store and can be dropped at any time.
 //!
 //! Records that share an access tuple share an *audience*. A caller's rule is evaluated over audiences and
-//! becomes a [`View`], a set of bitmaps; lists and searches look at nothing outside it.
+//! becomes a view, a set of bitmaps; lists and searches look at nothing outside it.
 
 mod audiences;
+mod authors;
 mod features;
+mod feedback;
 mod fusion;
+mod graph;
 mod inventory;
+mod lineage;
+mod list;
 mod narrow;
 mod rows;
 mod search;
@@ -17,17 +22,24 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use audiences::{AudienceId, Audiences};
-use bailiwick_model::{Digest, Error, Facts, Kind, Record, RecordId, Result, Time};
+use authors::{Authors, Signature};
+use bailiwick_model::{Audience, Digest, Error, Facts, Kind, Record, RecordId, Result, Time};
 use bailiwick_rank::{Codec, Mask, Row};
 use compact_str::CompactString;
 pub use features::{Features, PassageFeatures};
+use feedback::Votes;
+pub use feedback::{MOST_VOTES, weight};
 use foldhash::HashMap;
+pub use graph::{Place, Step, Walk};
 pub use inventory::{LiveRecord, RecordSet};
+use lineage::Lineage;
+pub use list::{Among, Listed};
 pub use narrow::Narrowing;
 use rows::{Rows, Span};
 pub use search::{Ranked, Target, search};
-pub use view::View;
-use view::Views;
+use smallvec::SmallVec;
+pub use view::Seen;
+use view::{View, Views};
 
 /// A record's place in the index. Slots run in the order of creation.
 type Slot = u32;
@@ -39,9 +51,19 @@ const JOURNAL_LENGTH: usize = 4096;
 #[derive(Clone)]
 struct Entry {
     audience: AudienceId,
+    kind: Kind,
+    life: Life,
     /// In the past for a deleted record.
     expires_at: Time,
     span: Span,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Life {
+    Live,
+    Held,
+    /// A held replacement of another record.
+    Successor,
 }
 
 const DELETED: Time = Time::DAWN;
@@ -50,26 +72,21 @@ const DELETED: Time = Time::DAWN;
 struct Card {
     id: RecordId,
     position: u64,
-    kind: Kind,
+    version: u64,
     content: Digest,
+    text_version: u64,
     key: Option<CompactString>,
-    session: Option<CompactString>,
+    topic: Option<CompactString>,
     time: Time,
     created_at: Time,
     facts: Facts,
+    hands: SmallVec<[Signature; 1]>,
 }
 
 impl Card {
     fn heap_bytes(&self) -> usize {
-        self.facts.heap_bytes() + self.key.iter().chain(&self.session).map(|text| text.len()).sum::<usize>()
+        self.facts.heap_bytes() + self.key.iter().chain(&self.topic).map(|text| text.len()).sum::<usize>()
     }
-}
-
-/// A record of a list.
-#[derive(Clone, Copy, Debug)]
-pub struct Listed {
-    pub position: u64,
-    pub created_at: Time,
 }
 
 pub struct Index {
@@ -78,6 +95,11 @@ pub struct Index {
     slots: HashMap<RecordId, Slot>,
     by_key: BTreeSet<(u64, Slot)>,
     audiences: Audiences,
+    authors: Authors,
+    lineage: Lineage,
+    /// For a record, the last held replacement that it had.
+    successors: HashMap<RecordId, RecordId>,
+    votes: Votes,
     rows: Rows,
     /// The latest changes: each record, with the rows that it had before.
     journal: VecDeque<(Slot, Span)>,
@@ -97,6 +119,10 @@ impl Index {
             slots: HashMap::default(),
             by_key: BTreeSet::new(),
             audiences: Audiences::default(),
+            authors: Authors::default(),
+            lineage: Lineage::default(),
+            successors: HashMap::default(),
+            votes: Votes::default(),
             rows: Rows::new(codec),
             journal: VecDeque::new(),
             changes: 0,
@@ -124,19 +150,25 @@ impl Index {
         let span = features.map_or(Ok(before.clone()), |features| self.rows.push(slot, features))?;
         let entry = Entry {
             audience: self.audiences.intern(&record.audience),
+            kind: record.kind,
+            life: record
+                .hold()
+                .map_or(Life::Live, |hold| hold.replaces.map_or(Life::Held, |_| Life::Successor)),
             expires_at: record.expires_at.unwrap_or(Time::NEVER),
             span,
         };
         let card = Card {
             id: record.id,
             position,
-            kind: record.kind,
+            version: record.version,
             content: record.content.digest,
-            key: record.key.as_deref().map(Into::into),
-            session: record.details.session.as_deref().map(Into::into),
+            text_version: record.content.version,
+            key: record.key.as_deref().filter(|_| record.kind.is_knowledge()).map(Into::into),
+            topic: record.details.topic().map(Into::into),
             time: record.time(),
             created_at: record.origin.created_at,
             facts: Facts::new(&record.details.metadata),
+            hands: record.origin.hands.iter().map(|hand| self.authors.sign(hand)).collect(),
         };
         if known.is_some() {
             self.garbage += 1 + if features.is_some() { before.passages.len() } else { 0 };
@@ -145,8 +177,14 @@ impl Index {
         } else {
             self.entries.push(entry);
             self.cards.push(card);
+            self.lineage.push(record.id);
         }
         self.file(slot);
+        let former = record.quarantine.former_access.as_deref();
+        let former = former.map(|access| self.audiences.intern(&record.audience.with_access(access.clone())));
+        self.lineage.tie(slot, &record.sources, former, &self.slots);
+        self.successors.extend(record.hold().and_then(|hold| Some((hold.replaces?, record.id))));
+        self.votes.note(record);
         self.note(slot, before);
         Ok(())
     }
@@ -155,7 +193,8 @@ impl Index {
         let Some(&slot) = self.slots.get(&id) else { return };
         self.unfile(slot);
         let (entry, card) = (&mut self.entries[slot as usize], &mut self.cards[slot as usize]);
-        (card.key, card.session, card.facts) = Default::default();
+        (card.key, card.topic, card.facts, card.hands) = Default::default();
+        self.lineage.remove(slot);
         entry.expires_at = DELETED;
         let before = std::mem::take(&mut entry.span);
         self.garbage += 1 + before.passages.len();
@@ -164,18 +203,30 @@ impl Index {
 
     /// Frees what replaced and deleted records left behind, once that outweighs what is live.
     pub fn tidy(&mut self) {
+        self.forget_bereaved();
         if self.garbage < 64 || 2 * self.garbage < self.entries.len() + self.rows.passages() {
             return;
         }
         let (entries, cards) = (std::mem::take(&mut self.entries), std::mem::take(&mut self.cards));
-        let audiences = std::mem::take(&mut self.audiences);
+        let (audiences, lineage) = (std::mem::take(&mut self.audiences), std::mem::take(&mut self.lineage));
+        let ids: Vec<_> = cards.iter().map(|card| card.id).collect();
         (self.slots, self.by_key, self.card_bytes, self.garbage) = Default::default();
-        for (entry, card) in entries.into_iter().zip(cards).filter(|(entry, _)| entry.expires_at != DELETED) {
-            self.entries
-                .push(Entry { audience: self.audiences.intern(audiences.get(entry.audience)), ..entry });
+        for (old, (entry, card)) in (0..).zip(entries.into_iter().zip(cards)) {
+            if entry.expires_at == DELETED {
+                continue;
+            }
+            let (slot, mut intern) =
+                (self.cards.len() as Slot, |id| self.audiences.intern(audiences.get(id)));
+            let (audience, former) = (intern(entry.audience), lineage.former.get(&old).copied().map(intern));
+            self.lineage.push(card.id);
+            self.entries.push(Entry { audience, ..entry });
             self.cards.push(card);
-            self.file(self.cards.len() as Slot - 1);
+            self.file(slot);
+            self.lineage.tie(slot, &lineage.untied(old, |source| ids[source as usize]), former, &self.slots);
         }
+        self.authors.forget_unused();
+        self.successors.retain(|_, successor| self.slots.contains_key(successor));
+        self.votes.retain(|id| self.slots.contains_key(id));
         self.rows.retain(self.entries.iter_mut().map(|entry| &mut entry.span).collect());
         self.journal.clear();
         self.views.clear();
@@ -186,25 +237,30 @@ impl Index {
         self.entries.len() * per_record
             + self.card_bytes
             + self.audiences.heap_bytes()
+            + self.authors.heap_bytes()
+            + self.lineage.heap_bytes()
             + self.rows.heap_bytes()
             + self.views.heap_bytes()
     }
 
-    /// Up to `limit` records after a position that are in one of the views and pass `narrowing`, oldest first.
-    pub fn list(&self, views: &[&View], narrowing: &Narrowing, after: u64, limit: usize) -> Vec<Listed> {
-        let first = self.cards.partition_point(|card| card.position <= after) as Slot;
-        let slots: Box<dyn Iterator<Item = Slot>> = match &narrowing.key {
-            Some(key) => {
-                let hash = self.slots.hasher().hash_one(key.as_str());
-                Box::new(self.by_key.range((hash, first)..=(hash, Slot::MAX)).map(|&(_, slot)| slot))
-            }
-            None => Box::new(first..self.cards.len() as Slot),
-        };
-        let wanted = slots.filter(|&slot| {
-            views.iter().any(|view| view.records.contains(slot)) && self.passes(slot, narrowing)
-        });
-        let cards = wanted.take(limit).map(|slot| &self.cards[slot as usize]);
-        cards.map(|card| Listed { position: card.position, created_at: card.created_at }).collect()
+    fn kind_of(&self, slot: Slot) -> Kind {
+        self.entries[slot as usize].kind
+    }
+
+    fn topic_of(&self, slot: Slot) -> Option<&str> {
+        self.cards[slot as usize].topic.as_deref()
+    }
+
+    fn audience_of(&self, slot: Slot) -> &Audience {
+        self.audiences.get(self.entries[slot as usize].audience)
+    }
+
+    fn has_successor(&self, slot: Slot) -> bool {
+        !self.successors.is_empty()
+            && self
+                .successors
+                .get(&self.cards[slot as usize].id)
+                .is_some_and(|id| self.slots.contains_key(id))
     }
 
     fn key_entry(&self, slot: Slot) -> Option<(u64, Slot)> {

@@ -1,6 +1,7 @@
 //! What a request may add to the rule. It can only narrow.
 
-use bailiwick_model::{Filter, Kind, Name, Time};
+use bailiwick_model::api::Trust;
+use bailiwick_model::{Filter, Kind, Name, RecordId, Time};
 
 use crate::view::RowSet;
 use crate::{Index, Slot, View};
@@ -12,7 +13,10 @@ pub struct Narrowing {
     pub datasets: Option<Vec<Name>>,
     pub key: Option<String>,
     pub key_prefix: Option<String>,
-    pub session: Option<String>,
+    /// A session, a relation or a predicate.
+    pub topic: Option<String>,
+    pub task: Option<RecordId>,
+    pub trust: Option<Trust>,
     pub filter: Option<Filter>,
     pub since: Option<Time>,
     pub until: Option<Time>,
@@ -27,7 +31,9 @@ impl Narrowing {
                 datasets: None,
                 key: None,
                 key_prefix: None,
-                session: None,
+                topic: None,
+                task: None,
+                trust: None,
                 filter: None,
                 since: None,
                 until: None
@@ -39,15 +45,17 @@ impl Narrowing {
 impl Index {
     pub(crate) fn passes(&self, slot: Slot, by: &Narrowing) -> bool {
         let card = &self.cards[slot as usize];
-        let dataset = || &self.audiences.get(self.entries[slot as usize].audience).dataset;
-        by.kinds.as_ref().is_none_or(|kinds| kinds.contains(&card.kind))
+        let dataset = || &self.audience_of(slot).dataset;
+        by.kinds.as_ref().is_none_or(|kinds| kinds.contains(&self.kind_of(slot)))
             && by.datasets.as_ref().is_none_or(|datasets| datasets.binary_search(dataset()).is_ok())
             && by.key.as_deref().is_none_or(|key| card.key.as_deref() == Some(key))
             && by
                 .key_prefix
                 .as_deref()
                 .is_none_or(|prefix| card.key.as_ref().is_some_and(|key| key.starts_with(prefix)))
-            && by.session.as_deref().is_none_or(|session| card.session.as_deref() == Some(session))
+            && by.topic.as_deref().is_none_or(|topic| card.topic.as_deref() == Some(topic))
+            && by.task.is_none_or(|task| self.is_from_task(slot, task))
+            && by.trust.as_ref().is_none_or(|trust| self.is_trusted(slot, trust))
             && by.since.is_none_or(|since| since <= card.time)
             && by.until.is_none_or(|until| card.time < until)
             && by.filter.as_ref().is_none_or(|filter| filter.matches(&card.facts))
@@ -59,7 +67,7 @@ impl Index {
             let mut rows = RowSet::default();
             view.records
                 .iter()
-                .filter(|&slot| self.passes(slot, by))
+                .filter(|&slot| self.kind_of(slot).has_text() && self.passes(slot, by))
                 .for_each(|slot| rows.insert(&self.entries[slot as usize].span));
             rows
         })

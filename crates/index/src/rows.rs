@@ -19,6 +19,8 @@ pub struct Rows {
     pub keywords: Keywords,
     pub vectors: Option<Vectors>,
     record_of: Vec<Slot>,
+    /// Each passage's id.
+    ids: Vec<u64>,
     /// Never decreases, so a passage's windows are found by binary search.
     passage_of: Vec<Row>,
 }
@@ -29,6 +31,7 @@ impl Rows {
             keywords: Keywords::default(),
             vectors: codec.map(Vectors::new),
             record_of: Vec::new(),
+            ids: Vec::new(),
             passage_of: Vec::new(),
         }
     }
@@ -39,6 +42,10 @@ impl Rows {
 
     pub fn record_of(&self, passage: Row) -> Slot {
         self.record_of[passage as usize]
+    }
+
+    pub fn ids_in(&self, span: &Span) -> &[u64] {
+        &self.ids[rows_of(&span.passages)]
     }
 
     pub fn passage_of(&self, window: Row) -> Row {
@@ -60,6 +67,7 @@ impl Rows {
             terms.extend(passage.terms());
             let row = self.keywords.push(passage.length, &terms);
             self.record_of.push(slot);
+            self.ids.push(passage.id);
             for code in &passage.codes {
                 let vectors = self
                     .vectors
@@ -90,13 +98,14 @@ impl Rows {
             *span =
                 Span { passages: start.0..record_of.len() as Row, windows: start.1..passage_of.len() as Row };
         }
+        self.ids = passages.iter().map(|row| self.ids[row as usize]).collect();
         self.keywords.retain(&passages);
         self.vectors.iter_mut().for_each(|vectors| vectors.retain(&windows));
         (self.record_of, self.passage_of) = (record_of, passage_of);
     }
 
     pub fn heap_bytes(&self) -> usize {
-        let maps = size_of::<Row>() * (self.record_of.len() + self.passage_of.len());
+        let maps = size_of::<Row>() * (3 * self.record_of.len() + self.passage_of.len());
         maps + self.keywords.heap_bytes() + self.vectors.as_ref().map_or(0, Vectors::heap_bytes)
     }
 }

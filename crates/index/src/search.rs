@@ -1,15 +1,14 @@
 //! Ranking the visible passages of a tenant and the global corpus as one collection.
 
-use bailiwick_model::Digest;
+use bailiwick_model::{Digest, HitId, Kind};
 use bailiwick_rank::{Bm25, Corpus, Query, Row};
 
 use crate::view::RowSet;
-use crate::{Index, Narrowing, Slot, View, fusion};
+use crate::{Index, Narrowing, Seen, Slot, fusion};
 
 /// An index to search, as one caller sees it.
 pub struct Target<'a> {
-    pub index: &'a Index,
-    pub view: &'a View,
+    pub seen: &'a Seen<'a>,
     /// The query in this index's vector space.
     pub vector: Option<&'a Query>,
 }
@@ -18,6 +17,7 @@ pub struct Target<'a> {
 pub struct Ranked {
     /// Which of the targets holds it.
     pub target: usize,
+    pub id: HitId,
     pub position: u64,
     pub ordinal: u32,
     /// The content that was ranked, in case the record has changed since.
@@ -38,15 +38,15 @@ type Scores = Vec<(Passage, f32)>;
 /// The best `limit` passages by `terms`, by the targets' vectors, or by both.
 pub fn search(targets: &[Target], terms: Option<&[u64]>, narrowing: &Narrowing, limit: usize) -> Vec<Ranked> {
     let narrowed: Vec<_> =
-        targets.iter().map(|target| target.index.narrowed(target.view, narrowing)).collect();
+        targets.iter().map(|target| target.seen.index.narrowed(&target.seen.view, narrowing)).collect();
     let eligible: Vec<_> = targets
         .iter()
         .zip(&narrowed)
-        .map(|(target, rows)| rows.as_ref().unwrap_or(&target.view.rows))
+        .map(|(target, rows)| rows.as_ref().unwrap_or(&target.seen.view.rows))
         .collect();
     // Statistics come from all that the caller can see, so that a filter removes hits but changes no BM25 score.
     let corpora: Vec<_> = (targets.iter().zip(&eligible))
-        .map(|(Target { index, view, .. }, eligible)| Corpus {
+        .map(|(Target { seen: Seen { index, view, .. }, .. }, eligible)| Corpus {
             keywords: &index.rows.keywords,
             visible: &view.rows.passages,
             totals: view.totals,
@@ -62,9 +62,12 @@ pub fn search(targets: &[Target], terms: Option<&[u64]>, narrowing: &Narrowing, 
         Some(bm25) => ranking.by_both(&bm25, limit),
     };
     let ranked = |(Passage { target, slot, row }, score)| {
-        let index: &Index = targets[target].index;
-        let (card, first) = (&index.cards[slot as usize], index.entries[slot as usize].span.passages.start);
-        Ranked { target, position: card.position, ordinal: row - first, content: card.content, score }
+        let index: &Index = targets[target].seen.index;
+        let (card, entry) = (&index.cards[slot as usize], &index.entries[slot as usize]);
+        let ordinal = row - entry.span.passages.start;
+        let chunk = (entry.kind == Kind::Document).then(|| index.rows.ids_in(&entry.span)[ordinal as usize]);
+        let id = HitId { record: card.id, chunk };
+        Ranked { target, id, position: card.position, ordinal, content: card.content, score }
     };
     scores.into_iter().map(ranked).collect()
 }
@@ -86,7 +89,7 @@ fn best(mut scores: Scores, limit: usize) -> Scores {
 
 impl Ranking<'_> {
     fn passage(&self, target: usize, row: Row) -> Passage {
-        Passage { target, slot: self.targets[target].index.rows.record_of(row), row }
+        Passage { target, slot: self.targets[target].seen.index.rows.record_of(row), row }
     }
 
     fn by_keyword(&self, bm25: &Bm25, limit: usize) -> Scores {
@@ -102,7 +105,7 @@ impl Ranking<'_> {
 
     /// A passage scores as its best window, so more windows than passages may be needed.
     fn nearest(&self, target: usize, limit: usize) -> Scores {
-        let Target { index, vector, .. } = self.targets[target];
+        let Target { seen: Seen { index, .. }, vector } = self.targets[target];
         let (Some(vectors), Some(query)) = (&index.rows.vectors, vector) else { return Vec::new() };
         let mut wanted = limit;
         loop {
@@ -132,7 +135,7 @@ impl Ranking<'_> {
     }
 
     fn cosine(&self, Passage { target, slot, row }: Passage) -> Option<f32> {
-        let Target { index, vector, .. } = self.targets[target];
+        let Target { seen: Seen { index, .. }, vector } = self.targets[target];
         let (vectors, query) = (index.rows.vectors.as_ref()?, vector?);
         let windows = index.rows.windows_of(row, &index.entries[slot as usize].span);
         windows.map(|window| vectors.score(query, window)).reduce(f32::max)

@@ -2,15 +2,19 @@
 //! expiry that they depend on.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use bailiwick_model::{Digest, Time};
-use bailiwick_policy::Rule;
+use bailiwick_model::{Digest, Source, Time};
+use bailiwick_policy::{Rule, Sight, Sources};
 use bailiwick_rank::{Mask, Totals};
 use parking_lot::Mutex;
 use quick_cache::unsync::Cache;
 
+use crate::lineage::{Basis, MISSING};
 use crate::rows::Span;
-use crate::{Index, Slot};
+use crate::{Index, Life, Slot};
+
+static SERIALS: AtomicU64 = AtomicU64::new(1);
 
 /// Some records, with their rows.
 #[derive(Clone, Default)]
@@ -28,14 +32,31 @@ impl RowSet {
 
 #[derive(Clone)]
 pub struct View {
-    audiences: Mask,
+    pub(crate) audiences: Mask,
     /// How many audiences, and how many of the index's changes, are accounted for.
     audience_count: usize,
     changes: u64,
     valid_until: Time,
+    sight: Sight,
+    /// Differs for every view, so that one can say which view of the global corpus it was made against.
+    serial: u64,
+    global_serial: u64,
     pub(crate) records: Mask,
     pub(crate) rows: RowSet,
     pub(crate) totals: Totals,
+}
+
+/// An index as one caller sees it.
+#[derive(Clone)]
+pub struct Seen<'a> {
+    pub index: &'a Index,
+    pub(crate) view: Arc<View>,
+    /// The global corpus as the same caller sees it, for the records that rest on it.
+    pub(crate) global: Option<&'a Seen<'a>>,
+    pub(crate) rule: &'a Rule,
+    pub(crate) now: Time,
+    /// Whether a cached view served.
+    pub cached: bool,
 }
 
 #[derive(Clone)]
@@ -64,31 +85,67 @@ impl Views {
     }
 }
 
-impl Index {
-    /// The live records that pass a rule now, and whether a cached view served.
-    pub fn view(&self, rule: &Rule, now: Time) -> (Arc<View>, bool) {
-        let cached = self.views.0.lock().get(&rule.digest()).cloned();
-        let usable = cached.filter(|view| {
-            now < view.valid_until && self.changes - view.changes <= self.journal.len() as u64
-        });
-        let was_cached = usable.is_some();
-        let view = match usable {
-            Some(view) if view.changes == self.changes => return (view, true),
-            Some(view) => self.patch(View::clone(&view), rule, now),
-            None => self.build(rule, now),
-        };
-        let view = Arc::new(view);
-        self.views.0.lock().insert(rule.digest(), view.clone());
-        (view, was_cached)
+impl Seen<'_> {
+    /// What the rule makes of a record's sources.
+    pub fn sources(&self, sources: &[Source]) -> Sources {
+        let (outside, inside): (Vec<Source>, Vec<Source>) = sources.iter().partition(|source| source.global);
+        self.judge_each(&inside).max(judge_global(self.global, &outside))
     }
 
-    fn build(&self, rule: &Rule, now: Time) -> View {
+    fn judge_each(&self, sources: &[Source]) -> Sources {
+        let slot = |source: &Source| self.index.slots.get(&source.id.record).copied().unwrap_or(MISSING);
+        let each = sources.iter().map(|source| self.index.judge(&self.view, slot(source), Basis::of(source)));
+        each.max().unwrap_or(Sources::Readable)
+    }
+
+    pub(crate) fn sources_of(&self, slot: Slot) -> Sources {
+        self.index.sources_of(&self.view, self.global, slot)
+    }
+}
+
+fn judge_global(global: Option<&Seen>, sources: &[Source]) -> Sources {
+    match global {
+        _ if sources.is_empty() => Sources::Readable,
+        Some(global) => global.judge_each(sources),
+        None => Sources::Hidden,
+    }
+}
+
+impl Index {
+    /// The records that pass a rule now. Without `global`, those that rest on the global corpus do not.
+    pub fn see<'a>(&'a self, rule: &'a Rule, now: Time, global: Option<&'a Seen<'a>>) -> Seen<'a> {
+        let global_serial = global.filter(|_| self.rests_on_global()).map_or(0, |global| global.view.serial);
+        let known = self.views.0.lock().get(&rule.digest()).cloned();
+        let usable = known.filter(|view| {
+            now < view.valid_until && self.changes - view.changes <= self.journal.len() as u64
+        });
+        let cached = usable.is_some();
+        let view = match usable {
+            Some(view) if (view.changes, view.global_serial) == (self.changes, global_serial) => view,
+            usable => {
+                let view = match usable {
+                    Some(view) => self.patch(View::clone(&view), rule, now, (global, global_serial)),
+                    None => self.build(rule, now, global),
+                };
+                let serial = SERIALS.fetch_add(1, Ordering::Relaxed);
+                let view = Arc::new(View { serial, global_serial, ..view });
+                self.views.0.lock().insert(rule.digest(), view.clone());
+                view
+            }
+        };
+        Seen { index: self, view, global, rule, now, cached }
+    }
+
+    fn build(&self, rule: &Rule, now: Time, global: Option<&Seen>) -> View {
         let (audiences, valid_until) = self.audiences.select(rule, now);
         let mut view = View {
             audiences,
             audience_count: self.audiences.len(),
             changes: self.changes,
             valid_until,
+            sight: rule.sight,
+            serial: 0,
+            global_serial: 0,
             records: Mask::new(),
             rows: RowSet::default(),
             totals: Totals::default(),
@@ -97,46 +154,35 @@ impl Index {
             self.admit(&mut view, slot, now);
         }
         view.totals = self.rows.keywords.totals(&view.rows.passages);
+        self.follow_sources(&mut view, global, self.lineage.conditional.iter());
         view
     }
 
-    fn patch(&self, mut view: View, rule: &Rule, now: Time) -> View {
+    fn patch(&self, mut view: View, rule: &Rule, now: Time, (global, serial): (Option<&Seen>, u64)) -> View {
         for id in view.audience_count as u32..self.audiences.len() as u32 {
             let audience = self.audiences.get(id);
             if rule.decide(audience, now).allows() {
                 view.audiences.insert(id);
-                let ends = audience
-                    .access
-                    .shares
-                    .iter()
-                    .filter_map(|share| share.until)
-                    .filter(|until| now < *until);
-                view.valid_until = ends.fold(view.valid_until, Time::min);
+                let ends = audience.access.shares.iter().filter_map(|share| share.until);
+                view.valid_until = ends.filter(|until| now < *until).fold(view.valid_until, Time::min);
             }
         }
         let missed = self.journal.range(self.journal.len() - (self.changes - view.changes) as usize..);
-        for (slot, before) in missed.clone() {
-            if view.records.contains(*slot) {
-                // A record's first missed change holds the rows that the view has for it.
-                view.records.remove(*slot);
-                view.rows.passages.remove_range(before.passages.clone());
-                view.rows.windows.remove_range(before.windows.clone());
-                let gone = self.totals(before);
-                view.totals = Totals {
-                    documents: view.totals.documents - gone.documents,
-                    length: view.totals.length - gone.length,
-                };
+        // A record's first missed change holds the rows that the view has for it.
+        missed.clone().for_each(|(slot, before)| self.withdraw(&mut view, *slot, before));
+        let outward = self.lineage.outside.keys().take_while(|_| serial != view.global_serial);
+        let affected =
+            self.with_descendants(missed.map(|(slot, _)| slot).chain(outward).copied(), usize::MAX);
+        for &slot in &affected {
+            let span = &self.entries[slot as usize].span;
+            self.withdraw(&mut view, slot, span);
+            if self.admit(&mut view, slot, now) {
+                let new = self.totals(span);
+                view.totals.documents += new.documents;
+                view.totals.length += new.length;
             }
         }
-        for (slot, _) in missed {
-            if !view.records.contains(*slot) && self.admit(&mut view, *slot, now) {
-                let new = self.totals(&self.entries[*slot as usize].span);
-                view.totals = Totals {
-                    documents: view.totals.documents + new.documents,
-                    length: view.totals.length + new.length,
-                };
-            }
-        }
+        self.follow_sources(&mut view, global, affected.into_iter());
         View { audience_count: self.audiences.len(), changes: self.changes, ..view }
     }
 
@@ -144,13 +190,68 @@ impl Index {
     #[inline]
     fn admit(&self, view: &mut View, slot: Slot, now: Time) -> bool {
         let entry = &self.entries[slot as usize];
-        let visible = view.audiences.contains(entry.audience) && now < entry.expires_at;
+        let visible = view.audiences.contains(entry.audience)
+            && now < entry.expires_at
+            && match view.sight {
+                Sight::Live => entry.life == Life::Live,
+                Sight::Outline => entry.life != Life::Successor,
+                Sight::Pending => true,
+            };
         if visible {
             view.records.insert(slot);
             view.rows.insert(&entry.span);
             view.valid_until = view.valid_until.min(entry.expires_at);
         }
         visible
+    }
+
+    fn withdraw(&self, view: &mut View, slot: Slot, span: &Span) {
+        if view.records.contains(slot) {
+            view.records.remove(slot);
+            view.rows.passages.remove_range(span.passages.clone());
+            view.rows.windows.remove_range(span.windows.clone());
+            let gone = self.totals(span);
+            view.totals.documents -= gone.documents;
+            view.totals.length -= gone.length;
+        }
+    }
+
+    /// Withdraws each of these records that its sources do not uphold, then whatever rested on it, to any depth.
+    fn follow_sources(&self, view: &mut View, global: Option<&Seen>, slots: impl Iterator<Item = Slot>) {
+        let worst = match view.sight {
+            Sight::Live => Sources::Readable,
+            Sight::Pending => Sources::Stale,
+            Sight::Outline => return,
+        };
+        let mut doubted = Vec::new();
+        for slot in slots {
+            doubted.push(slot);
+            while let Some(slot) = doubted.pop() {
+                let barred = || {
+                    let former = self.lineage.former.get(&slot).filter(|_| view.sight == Sight::Live);
+                    former.is_some_and(|former| !view.audiences.contains(*former))
+                };
+                if view.records.contains(slot) && (self.sources_of(view, global, slot) > worst || barred()) {
+                    self.withdraw(view, slot, &self.entries[slot as usize].span);
+                    doubted.extend(self.lineage.dependants(slot));
+                }
+            }
+        }
+    }
+
+    fn sources_of(&self, view: &View, global: Option<&Seen>, slot: Slot) -> Sources {
+        let outside = judge_global(global, self.lineage.outside.get(&slot).map_or(&[], Vec::as_slice));
+        let inside = self.lineage.sources(slot).iter().map(|tie| self.judge(view, tie.slot, tie.basis));
+        inside.fold(outside, Sources::max)
+    }
+
+    fn judge(&self, view: &View, source: Slot, basis: Basis) -> Sources {
+        match view.records.contains(source) {
+            true if self.is_fresh(source, basis) => Sources::Readable,
+            true => Sources::Stale,
+            false if self.exists(source) => Sources::Hidden,
+            false => Sources::Gone,
+        }
     }
 
     fn totals(&self, span: &Span) -> Totals {

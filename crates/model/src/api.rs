@@ -1,13 +1,17 @@
 //! The requests and answers that every interface shares.
 
 mod admin;
+mod graph;
 mod identity;
 mod records;
+mod review;
 mod search;
 
 pub use admin::*;
+pub use graph::*;
 pub use identity::*;
 pub use records::*;
+pub use review::*;
 pub use search::*;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};

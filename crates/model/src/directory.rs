@@ -1,6 +1,7 @@
 //! The entries of a tenant's directory. The same shapes serve the API, the policy file and the store.
 
 mod scim;
+mod trust;
 
 use std::collections::BTreeMap;
 
@@ -8,6 +9,7 @@ pub use scim::{
     FormerScimUser, GroupAttribute, Lookup, Provisioned, ScimGroup, ScimSettings, ScimUser, SubjectAttribute,
 };
 use serde::{Deserialize, Serialize};
+pub use trust::{Reliability, WriteGate};
 use utoipa::ToSchema;
 
 use crate::{Digest, Name, Principal, Privilege, Time};
@@ -234,6 +236,9 @@ pub struct KeyTerms {
     /// Makes the key an agent that acts for the subject.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<Name>,
+    /// What provenance, and the tenant's gate, call the way in of all that the key writes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pipeline: Option<Name>,
     #[serde(default)]
     pub caps: Caps,
     #[serde(default)]
@@ -284,13 +289,22 @@ pub struct Settings {
     pub built_in_issuer: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restricted_search: Option<RestrictedSearch>,
+    pub gate: WriteGate,
+    pub reliability: Reliability,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scim: Option<ScimSettings>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { authoritative_directory: false, built_in_issuer: true, restricted_search: None, scim: None }
+        Self {
+            authoritative_directory: false,
+            built_in_issuer: true,
+            restricted_search: None,
+            gate: WriteGate::default(),
+            reliability: Reliability::default(),
+            scim: None,
+        }
     }
 }
 

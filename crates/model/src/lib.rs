@@ -6,20 +6,24 @@ pub mod api;
 pub mod directory;
 mod error;
 mod filter;
+mod graph;
 mod id;
 pub mod json;
 mod limits;
 mod name;
+mod quarantine;
 mod record;
 mod time;
 
 pub use access::{Access, Audience, Privilege, Share};
 pub use error::{Code, Error, Result};
 pub use filter::{Facts, Filter};
+pub use graph::{Claim, Fraction, Payload, Rescore, Source};
 pub use id::{Digest, HitId, Id, RecordId, RequestId, TenantId};
 pub use limits::Limits;
 pub use name::{Name, Principal, Role};
-pub use record::{Content, Details, Kind, Origin, Record};
+pub use quarantine::{Hold, Incident, Objection, Offence, Quarantine, Queue, Ruling, Suspects, Verdict};
+pub use record::{Content, Details, Hand, Kind, Origin, Record};
 pub use time::{Clock, ManualClock, SystemClock, Time};
 
 /// Describes a type that travels as a JSON string in the OpenAPI document.

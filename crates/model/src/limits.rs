@@ -20,6 +20,10 @@ pub struct Limits {
     pub batch_items: usize,
     /// In one scope or one record's access.
     pub principals: usize,
+    /// Of one record.
+    pub sources: usize,
+    /// In one traversal.
+    pub hops: usize,
     /// In one search or one page of a list.
     pub hits: usize,
     /// Of JSON, filters, groups and units.
@@ -38,6 +42,8 @@ impl Default for Limits {
             query_bytes: 64 * KIB,
             batch_items: 10_000,
             principals: 10_000,
+            sources: 10_000,
+            hops: 8,
             hits: 1_000,
             nesting: 64,
             requests_per_second: std::num::NonZeroU32::MIN.saturating_add(1_999),

@@ -45,6 +45,9 @@ impl Principal {
     /// Every subject of the tenant that is not a guest.
     pub const EVERYONE: Self = Self(CompactString::const_new("everyone"));
 
+    /// The name under which the operator writes and decides.
+    pub const OPERATOR: Self = Self(CompactString::const_new("role:operator"));
+
     pub fn user(id: &Name) -> Self {
         Self(format_compact!("user:{id}"))
     }

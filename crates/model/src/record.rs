@@ -5,13 +5,33 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::json::Object;
-use crate::{Audience, Digest, Id, Name, Principal, RecordId, Time};
+use crate::{
+    Audience, Digest, Fraction, Hold, Id, Name, Payload, Principal, Quarantine, RecordId, Source, Time,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Document,
     Memory,
+    Edge,
+    Assertion,
+    Task,
+    Feedback,
+    Verdict,
+    Incident,
+}
+
+impl Kind {
+    /// Whether it has passages, which a search can find.
+    pub fn has_text(self) -> bool {
+        matches!(self, Self::Document | Self::Memory)
+    }
+
+    /// Whether it is something that the tenant knows, rather than a note of how the server was used.
+    pub fn is_knowledge(self) -> bool {
+        self.has_text() || matches!(self, Self::Edge | Self::Assertion)
+    }
 }
 
 impl fmt::Display for Kind {
@@ -19,6 +39,12 @@ impl fmt::Display for Kind {
         f.write_str(match self {
             Self::Document => "document",
             Self::Memory => "memory",
+            Self::Edge => "edge",
+            Self::Assertion => "assertion",
+            Self::Task => "task",
+            Self::Feedback => "feedback",
+            Self::Verdict => "verdict",
+            Self::Incident => "incident",
         })
     }
 }
@@ -41,6 +67,11 @@ pub struct Record {
     pub details: Details,
     pub content: Content,
     pub origin: Origin,
+    /// An edge's two ends or an assertion's target, then what it was derived from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<Source>,
+    #[serde(default, skip_serializing_if = "Quarantine::is_clear")]
+    pub quarantine: Quarantine,
     /// Keys this record's hashes in the audit trail, which mean nothing once the record is gone.
     pub salt: Id,
 }
@@ -48,6 +79,19 @@ pub struct Record {
 impl Record {
     pub fn has_expired(&self, now: Time) -> bool {
         self.expires_at.is_some_and(|expiry| expiry <= now)
+    }
+
+    pub fn hold(&self) -> Option<&Hold> {
+        self.quarantine.hold.as_deref()
+    }
+
+    /// The records that must exist for this one to make sense, whatever they say.
+    pub fn anchors(&self) -> impl Iterator<Item = RecordId> {
+        self.sources.iter().take_while(|source| source.is_anchor()).map(|source| source.id.record)
+    }
+
+    pub fn derived_from(&self) -> impl Iterator<Item = &Source> {
+        self.sources.iter().filter(|source| !source.is_anchor())
     }
 
     /// The writer's revision, or else a count of the changes to the text.
@@ -85,12 +129,23 @@ pub struct Details {
     pub fields: Object,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub about: Vec<Principal>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub payload: Option<Box<Payload>>,
 }
 
 impl Details {
     /// Words that a keyword search finds in each of the record's passages, besides its own.
     pub fn context(&self) -> Option<&str> {
         self.title.as_deref().or(self.speaker.as_deref())
+    }
+
+    /// What lists and traversals pick a record by: a session, a relation or a predicate.
+    pub fn topic(&self) -> Option<&str> {
+        match self.payload.as_deref() {
+            Some(Payload::Edge { relation }) => Some(relation),
+            Some(Payload::Assertion(claim)) => Some(&claim.predicate),
+            _ => self.session.as_deref(),
+        }
     }
 }
 
@@ -109,7 +164,11 @@ pub struct Content {
 /// Stamped by the server; no request can set any of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
-    pub pipeline: Name,
+    /// Those whose words the record may still hold, the latest first.
+    pub hands: Vec<Hand>,
+    /// How sure the model was that extracted it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<Fraction>,
     pub written_by: Principal,
     /// The agent that acted for the last modifier.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -118,4 +177,25 @@ pub struct Origin {
     pub created_at: Time,
     pub modified_at: Time,
     pub policy_version: u64,
+}
+
+impl Origin {
+    /// Notes an edit that leaves the words of earlier hands in place.
+    pub fn add_hand(&mut self, hand: Hand) {
+        self.hands
+            .retain(|old| (&old.by, &old.agent, &old.pipeline) != (&hand.by, &hand.agent, &hand.pipeline));
+        self.hands.insert(0, hand);
+    }
+}
+
+/// Who wrote some of a record's words, and how.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hand {
+    pub by: Principal,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<RecordId>,
+    pub pipeline: Name,
+    pub at: Time,
 }

@@ -7,19 +7,20 @@ use bailiwick_token::Claims;
 use crate::answer::{HeldRole, Match, Verdict};
 use crate::membership::Ancestry;
 use crate::scope::{Reach, counts_from};
-use crate::{Attribute, Clause, Condition, Decision, Directory, Rule, Standing};
+use crate::{Attribute, Clause, Condition, Decision, Directory, Rule, Sources, Standing};
 
 impl Standing {
-    /// The decision on an action, given `read`, the decision on reading the record, and every clause behind it.
+    /// The decision on an action, and every clause behind it.
     /// `claims` and `directory` are those that this standing was made of.
     pub fn explain(
         &self,
         (claims, directory): (&Claims, &Directory),
         (tenant, record): (TenantId, &Record),
-        read: Decision,
+        sources: Sources,
         action: Privilege,
         now: Time,
     ) -> (Decision, Vec<Verdict>) {
+        let read = self.may_read(tenant, record, sources, now);
         let inquiry = Inquiry::new(self, claims, directory, &record.audience, now);
         let bare = |action, clause, holds| Verdict { action, clause, wall: true, holds, matched: Vec::new() };
         let mut verdicts = inquiry.verdicts(Privilege::Read, self.read_rule(tenant));
@@ -42,9 +43,8 @@ impl Standing {
         }
         verdicts.extend(inquiry.verdicts(action, self.rule(action)));
         // A record that looks missing cannot be changed, whatever rights one holds on it.
-        let found = read.allows()
-            || self.curates_record(tenant, record, now)
-            || (action == Privilege::Delete && self.may_discard(record, now));
+        let found = self.knows_of(record, sources, now)
+            || (action == Privilege::Delete && self.may_discard(record, sources, now));
         (if found { self.rule(action).decide(&record.audience, now) } else { read }, verdicts)
     }
 }

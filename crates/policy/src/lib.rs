@@ -1,7 +1,7 @@
 //! The rule. Every decision is a function of a scope, a record's audience and the time; nothing here does I/O.
 //!
 //! Read it in this order: [`condition`] (the two tests that clauses are made of), [`directory`], [`scope`]
-//! (who the caller is), [`rule`] (the clauses), then `read`, `write` and `fields`, which apply them.
+//! (who the caller is), [`rule`] (the clauses), then `read`, `write`, `fields` and `review`, which apply them.
 //! `explain`, `readers` and `oversharing` give admins their [`answer`]s, and admit nothing.
 
 pub mod answer;
@@ -14,6 +14,7 @@ mod membership;
 mod oversharing;
 mod read;
 mod readers;
+mod review;
 pub mod rule;
 pub mod scope;
 mod write;
@@ -21,7 +22,7 @@ mod write;
 pub use condition::{Attribute, Condition, Values};
 pub use directory::{Changes, Directory};
 pub use oversharing::Survey;
-pub use read::{Managed, Readable};
+pub use read::{Outlined, Readable, Sources};
 pub use readers::Candidates;
-pub use rule::{Clause, Decision, Rule};
+pub use rule::{Clause, Decision, Lens, Rule, Sight};
 pub use scope::{Scope, Standing};

@@ -1,8 +1,20 @@
 //! Reading. Answers are built only from the two types here, and only a scope can make them.
 
-use bailiwick_model::{Access, Details, Kind, Record, TenantId, Time};
+use bailiwick_model::{Access, Details, Kind, Quarantine, Record, TenantId, Time};
 
 use crate::{Clause, Decision, Scope, Standing};
+
+/// What one caller's rule makes of a record's sources, at any depth. The worst of them counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sources {
+    /// Also for a record that has none.
+    Readable,
+    /// All are readable, but text that the record was made from has changed.
+    Stale,
+    Hidden,
+    /// One was deleted, so the record counts as deleted too.
+    Gone,
+}
 
 /// A record that passed the rule, less what the caller may not see of it.
 pub struct Readable {
@@ -29,50 +41,107 @@ impl Readable {
     }
 }
 
-/// A managed record as its curator sees it: its key, revision and access, and nothing that it says.
-pub struct Managed(Record);
-
-impl Managed {
-    pub fn into_record(self) -> Record {
-        self.0
-    }
+/// A record as one sees it who keeps it but may not read it: its key, revision and access, and nothing
+/// that it says.
+pub struct Outlined {
+    pub record: Record,
+    pub access: Option<Access>,
 }
 
 impl Standing {
     /// Whether a record that is kept in `tenant` may be read, and the clause that says so.
-    pub fn may_read(&self, tenant: TenantId, record: &Record, now: Time) -> Decision {
-        match self.read_rule(tenant).decide(&record.audience, now) {
-            Decision::Allow(_) if record.has_expired(now) => Decision::Refuse(Clause::Live),
-            decision => decision,
-        }
+    pub fn may_read(&self, tenant: TenantId, record: &Record, sources: Sources, now: Time) -> Decision {
+        let rule = self.read_rule(tenant);
+        let decision = rule.decide(&record.audience, now);
+        let had_access =
+            |former: &Access| rule.decide(&record.audience.with_access(former.clone()), now).allows();
+        Decision::Refuse(match sources {
+            _ if !decision.allows() => return decision,
+            _ if record.has_expired(now) => Clause::Live,
+            Sources::Gone => Clause::Live,
+            Sources::Hidden => Clause::Source,
+            _ if record.hold().is_some() => Clause::Quarantine,
+            Sources::Stale => Clause::Stale,
+            _ if !record.quarantine.former_access.as_deref().is_none_or(had_access) => Clause::FormerAccess,
+            Sources::Readable => return decision,
+        })
     }
 
-    pub(crate) fn curates_record(&self, tenant: TenantId, record: &Record, now: Time) -> bool {
+    pub(crate) fn curates_record(
+        &self,
+        tenant: TenantId,
+        record: &Record,
+        sources: Sources,
+        now: Time,
+    ) -> bool {
         tenant == self.tenant
-            && !record.has_expired(now)
+            && exists(record, sources, now)
             && self.curate_rule().decide(&record.audience, now).allows()
+    }
+
+    /// Whether the caller would read its own record, were it not stale or quarantined. It can then rewrite it.
+    pub fn awaits(&self, record: &Record, sources: Sources, now: Time) -> bool {
+        let refusal = self.may_read(self.tenant, record, sources, now);
+        matches!(refusal, Decision::Refuse(Clause::Stale | Clause::Quarantine))
+            && exists(record, sources, now)
+            && self.controls(&record.audience)
     }
 }
 
+/// Whether a record is there under its own id for anyone at all.
+pub(crate) fn exists(record: &Record, sources: Sources, now: Time) -> bool {
+    !record.has_expired(now)
+        && sources != Sources::Gone
+        && record.hold().is_none_or(|hold| hold.replaces.is_none())
+}
+
 impl Scope {
-    pub fn admit(&self, tenant: TenantId, mut record: Record, now: Time) -> Option<Readable> {
-        let Decision::Allow(clause) = self.may_read(tenant, &record, now) else { return None };
-        let at_home = tenant == self.tenant;
-        let shows_access = at_home && (clause == Clause::Owner || self.curates_record(tenant, &record, now));
-        let access = Some(std::mem::take(&mut record.audience.access)).filter(|_| shows_access);
-        let withheld = match record.kind {
-            Kind::Memory if at_home => self.mask_fields(&record.audience.dataset, &mut record.details.fields),
-            _ => Vec::new(),
-        };
-        Some(Readable { record, clause, withheld, access })
+    pub fn admit(&self, tenant: TenantId, record: Record, sources: Sources, now: Time) -> Option<Readable> {
+        let Decision::Allow(clause) = self.may_read(tenant, &record, sources, now) else { return None };
+        let owns = tenant == self.tenant && clause == Clause::Owner;
+        let shows_access = owns || self.curates_record(tenant, &record, sources, now);
+        Some(self.reduce(tenant, record, clause, shows_access))
     }
 
-    pub fn admit_as_curator(&self, tenant: TenantId, mut record: Record, now: Time) -> Option<Managed> {
-        self.curates_record(tenant, &record, now).then(|| {
-            let Details { uri, revision, .. } = std::mem::take(&mut record.details);
+    pub(crate) fn reduce(
+        &self,
+        tenant: TenantId,
+        mut record: Record,
+        clause: Clause,
+        shows_access: bool,
+    ) -> Readable {
+        let access = Some(std::mem::take(&mut record.audience.access)).filter(|_| shows_access);
+        record.quarantine.former_access = None;
+        let withheld = match record.kind {
+            Kind::Memory if tenant == self.tenant => {
+                self.mask_fields(&record.audience.dataset, &mut record.details.fields)
+            }
+            _ => Vec::new(),
+        };
+        Readable { record, clause, withheld, access }
+    }
+
+    pub fn admit_as_curator(
+        &self,
+        tenant: TenantId,
+        record: Record,
+        sources: Sources,
+        now: Time,
+    ) -> Option<Outlined> {
+        self.curates_record(tenant, &record, sources, now).then(|| self.outline(record))
+    }
+
+    /// For a record that the caller is known to keep, or has just changed.
+    pub fn outline(&self, mut record: Record) -> Outlined {
+        let controls = self.controls(&record.audience);
+        let Details { uri, revision, .. } = std::mem::take(&mut record.details);
+        if controls {
             record.details = Details { uri, revision, ..Details::default() };
-            record.content.sha256.clear();
-            Managed(record)
-        })
+        }
+        record.content.sha256.clear();
+        record.sources.clear();
+        record.quarantine = Quarantine::default();
+        let access = Some(std::mem::take(&mut record.audience.access)).filter(|_| controls);
+        Outlined { record, access }
     }
 }

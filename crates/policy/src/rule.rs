@@ -1,5 +1,7 @@
 //! The rule, written once, as named clauses. A record passes if every wall holds and at least one grant does.
 
+use std::sync::{LazyLock, OnceLock};
+
 use bailiwick_model::{Audience, Digest, Name, Privilege, Role, TenantId, Time};
 use bailiwick_seal::Hasher;
 use serde::{Deserialize, Serialize};
@@ -20,6 +22,12 @@ pub enum Clause {
     Tenant,
     Fleet,
     Live,
+    /// A record that it rests on is hidden from the caller, or is not live itself.
+    Source,
+    Stale,
+    Quarantine,
+    /// The access from before a held replacement, which still binds the text from before it.
+    FormerAccess,
     Labels,
     Deny,
     RoleSecured,
@@ -34,6 +42,8 @@ pub enum Clause {
     SecurityRole,
     Curator,
     Operator,
+    Reviewer,
+    Admin,
     /// No wall stood in the way, but nothing granted access either.
     NoGrant,
 }
@@ -50,23 +60,59 @@ impl Decision {
     }
 }
 
+/// Which records a rule is about, besides what their audiences say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sight {
+    /// Those that are live, and whose sources are.
+    Live,
+    /// Also those that are quarantined or stale. Their sources must still pass.
+    Pending,
+    /// All that exist, whatever their sources, since no content is shown.
+    Outline,
+}
+
+/// Which of a caller's rules to look through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lens {
+    Read,
+    Review,
+    /// Passes every audience, and so tells only what is live. It admits nothing.
+    Everything,
+}
+
 /// One caller's rule for one action.
 #[derive(Debug)]
 pub struct Rule {
     pub walls: Vec<(Clause, Condition)>,
     pub grants: Vec<(Clause, Condition)>,
+    pub sight: Sight,
     digest: Digest,
 }
 
-impl Rule {
-    /// One for each privilege, then the global corpus, other tenants and curating.
-    pub(crate) const KINDS: usize = Privilege::ALL.len() + 3;
+/// A caller's rules, each made on first use.
+#[derive(Default)]
+pub(crate) struct Rules {
+    privileges: [OnceLock<Rule>; Privilege::ALL.len()],
+    global: OnceLock<Rule>,
+    curate: OnceLock<Rule>,
+    pub review: OnceLock<Rule>,
+}
 
-    fn new(walls: Vec<(Clause, Condition)>, grants: Vec<(Clause, Condition)>) -> Self {
+static EVERYTHING: LazyLock<Rule> =
+    LazyLock::new(|| Rule::new(Vec::new(), vec![(Clause::Operator, Condition::ALWAYS)], Sight::Live));
+static OTHER_TENANT: LazyLock<Rule> =
+    LazyLock::new(|| Rule::new(vec![(Clause::Tenant, Condition::NEVER)], Vec::new(), Sight::Live));
+
+impl Rule {
+    pub(crate) fn new(
+        walls: Vec<(Clause, Condition)>,
+        grants: Vec<(Clause, Condition)>,
+        sight: Sight,
+    ) -> Self {
         let mut hasher = Hasher::default();
-        hasher.add(walls.len().to_le_bytes());
+        hasher.add([sight as u8]).add(walls.len().to_le_bytes());
         walls.iter().chain(&grants).for_each(|(_, condition)| condition.hash_into(&mut hasher));
-        Self { walls, grants, digest: hasher.finish() }
+        Self { walls, grants, sight, digest: hasher.finish() }
     }
 
     /// Rules with one digest pass the same records.
@@ -90,20 +136,28 @@ fn names<'a>(names: impl IntoIterator<Item = &'a Name>) -> Values {
 impl Standing {
     /// The rule for reading the records that are kept in `tenant`.
     pub fn read_rule(&self, tenant: TenantId) -> &Rule {
-        let others = &self.rules[Privilege::ALL.len()..];
         match tenant {
             _ if tenant == self.tenant => self.rule(Privilege::Read),
             // A tenant's security roles and dataset rules say nothing of the operator's records.
-            TenantId::GLOBAL => {
-                others[0].get_or_init(|| Rule::new(self.read_walls(), self.direct_read_grants()))
-            }
-            _ => others[1].get_or_init(|| Rule::new(vec![(Clause::Tenant, Condition::NEVER)], Vec::new())),
+            TenantId::GLOBAL => self
+                .rules
+                .global
+                .get_or_init(|| Rule::new(self.read_walls(), self.direct_read_grants(), Sight::Live)),
+            _ => &OTHER_TENANT,
+        }
+    }
+
+    pub fn rule_for(&self, lens: Lens, tenant: TenantId) -> &Rule {
+        match lens {
+            Lens::Read => self.read_rule(tenant),
+            Lens::Review => self.review_rule(),
+            Lens::Everything => &EVERYTHING,
         }
     }
 
     /// The rule for one privilege on the records of the caller's own tenant.
     pub fn rule(&self, privilege: Privilege) -> &Rule {
-        self.rules[privilege as usize].get_or_init(|| match privilege {
+        self.rules.privileges[privilege as usize].get_or_init(|| match privilege {
             Privilege::Read => self.reading(),
             _ => self.changing(privilege),
         })
@@ -111,24 +165,24 @@ impl Standing {
 
     /// The managed records that a curator may list, without their content.
     pub fn curate_rule(&self) -> &Rule {
-        self.rules[Rule::KINDS - 1].get_or_init(|| {
+        self.rules.curate.get_or_init(|| {
             let mut walls = vec![(Clause::Fleet, self.same_fleet())];
             walls.extend(self.cap_walls());
-            Rule::new(walls, vec![(Clause::Curator, self.curates())])
+            Rule::new(walls, vec![(Clause::Curator, self.curates())], Sight::Outline)
         })
     }
 
     fn reading(&self) -> Rule {
         if self.is_operator() {
-            return Rule::new(Vec::new(), vec![(Clause::Operator, Condition::ALWAYS)]);
+            return Rule::new(Vec::new(), vec![(Clause::Operator, Condition::ALWAYS)], Sight::Live);
         }
         let (mut walls, mut grants) = (self.read_walls(), self.direct_read_grants());
         walls.push((Clause::RoleSecured, self.has_privilege_if_needed(Privilege::Read)));
         grants.push((Clause::SecurityRole, self.reached(Privilege::Read)));
-        Rule::new(walls, grants)
+        Rule::new(walls, grants, Sight::Live)
     }
 
-    fn read_walls(&self) -> Vec<(Clause, Condition)> {
+    pub(crate) fn read_walls(&self) -> Vec<(Clause, Condition)> {
         let mut walls = vec![
             (Clause::Fleet, AllIn(Fleet, names(&self.fleet))),
             (Clause::Labels, AllIn(Label, self.cleared.clone())),
@@ -186,7 +240,7 @@ impl Standing {
             (Clause::Share, self.named_in(Shared(privilege))),
             (Clause::SecurityRole, self.reached(privilege)),
         ];
-        Rule::new(walls, grants)
+        Rule::new(walls, grants, Sight::Live)
     }
 
     fn cap_walls(&self) -> impl Iterator<Item = (Clause, Condition)> {

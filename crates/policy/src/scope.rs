@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bailiwick_model::directory::{
     Caps, Dataset, Depth, FormerGroup, FormerSubject, Section, SecurityRole, ServiceKey, Subject,
@@ -12,7 +12,8 @@ use bailiwick_token::{Claims, Source, Verified};
 use foldhash::HashSet;
 
 use crate::directory::{Listing, Territory};
-use crate::{Clause, Directory, Rule, Values};
+use crate::rule::Rules;
+use crate::{Clause, Directory, Values};
 
 /// The caller of one request. It exists only for verified claims, and only it can admit a record to be read.
 pub struct Scope {
@@ -43,10 +44,12 @@ impl Scope {
                  [issuer.graph] for Entra, or the tenant an authoritative directory",
             ));
         }
-        Ok(Self {
-            credential: credential.clone(),
-            standing: Standing::of(credential, tenant, directory, limits, now)?,
-        })
+        let standing = match credential.source {
+            Source::Custodian => Standing::of_operator(tenant, directory),
+            _ if tenant == TenantId::GLOBAL => Standing::of_operator(tenant, directory),
+            _ => Standing::of(credential, tenant, directory, limits, now)?,
+        };
+        Ok(Self { credential: credential.clone(), standing })
     }
 
     pub fn claims(&self) -> &Claims {
@@ -118,7 +121,7 @@ pub struct Standing {
     pub(crate) caps: Vec<(Clause, Caps)>,
     pub(crate) restricted_to: Option<Values>,
     pub(crate) datasets: Arc<BTreeMap<Name, Dataset>>,
-    pub(crate) rules: [OnceLock<Rule>; Rule::KINDS],
+    pub(crate) rules: Rules,
     roles: Vec<Role>,
     policy_version: u64,
     valid_until: Time,
@@ -152,12 +155,7 @@ impl Standing {
             .collect();
         caps.extend(walk.key_caps(claims)?.map(|caps| (Clause::KeyCaps, caps)));
 
-        let operator = tenant == TenantId::GLOBAL;
-        let selves: Vec<_> = if operator {
-            vec![Principal::role(&Name::literal("operator"))]
-        } else {
-            ids.iter().map(Principal::user).collect()
-        };
+        let selves: Vec<_> = ids.iter().map(Principal::user).collect();
         let guest = is_guest(directory, &ids, claims.guest);
         let mut seeds = selves.clone();
         seeds.extend(claims.roles.iter().map(Principal::role));
@@ -217,14 +215,41 @@ impl Standing {
                 .map(|restricted| Values::new(restricted.datasets.iter().map(|name| &**name))),
             datasets: directory.datasets().clone(),
             rules: Default::default(),
-            roles: if operator {
-                vec![Role::Curator]
-            } else {
-                Role::ALL.into_iter().filter(usable).collect()
-            },
+            roles: Role::ALL.into_iter().filter(usable).collect(),
             policy_version: directory.version(),
             valid_until: walk.valid_until,
         })
+    }
+
+    /// The operator curates the global corpus, and administers tenants without reading them. No directory
+    /// entry bears on it, so that a tenant cannot lock it out.
+    fn of_operator(tenant: TenantId, directory: &Directory) -> Self {
+        let principals = Values::new([&*Principal::OPERATOR]);
+        Self {
+            tenant,
+            selves: vec![Principal::OPERATOR],
+            fleet: None,
+            unit: None,
+            bound: principals.clone(),
+            principals,
+            cleared: Values::default(),
+            reach: BTreeMap::new(),
+            caps: Vec::new(),
+            restricted_to: None,
+            datasets: directory.datasets().clone(),
+            rules: Rules::default(),
+            roles: match tenant {
+                TenantId::GLOBAL => vec![Role::Curator, Role::Reviewer],
+                _ => vec![Role::Admin, Role::Reviewer, Role::Auditor],
+            },
+            policy_version: directory.version(),
+            valid_until: Time::NEVER,
+        }
+    }
+
+    /// Whether the caller is the operator, in the global corpus or in a tenant.
+    pub fn is_custodian(&self) -> bool {
+        *self.user() == Principal::OPERATOR
     }
 
     pub fn tenant(&self) -> TenantId {

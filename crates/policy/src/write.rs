@@ -6,19 +6,27 @@ use bailiwick_model::api::NewAccess;
 use bailiwick_model::directory::{Label, Unit};
 use bailiwick_model::{Access, Audience, Error, Name, Principal, Privilege, Record, Result, Role, Time};
 
-use crate::{Clause, Decision, Directory, Scope, Standing};
+use crate::{Clause, Decision, Directory, Scope, Sources, Standing};
 
 impl Standing {
     /// Whether the caller may know that a record of its own tenant exists. If not, it must look missing.
-    pub fn knows_of(&self, record: &Record, now: Time) -> bool {
-        self.may_read(self.tenant, record, now).allows() || self.curates_record(self.tenant, record, now)
+    pub fn knows_of(&self, record: &Record, sources: Sources, now: Time) -> bool {
+        self.may_read(self.tenant, record, sources, now).allows()
+            || self.curates_record(self.tenant, record, sources, now)
+            || self.awaits(record, sources, now)
     }
 
-    /// An owner can delete a record that a label or a deny has hidden from it, but not across a fleet's wall.
-    pub fn may_discard(&self, record: &Record, now: Time) -> bool {
-        !record.has_expired(now)
+    /// An owner can delete a record that a label, a deny or a source has hidden from it, but not across a
+    /// fleet's wall.
+    pub fn may_discard(&self, record: &Record, sources: Sources, now: Time) -> bool {
+        crate::read::exists(record, sources, now)
             && self.is_own(&record.audience)
             && self.rule(Privilege::Delete).decide(&record.audience, now).allows()
+    }
+
+    /// Whether the caller is shown this record's access, and so can be taken to have replaced it knowingly.
+    pub fn controls(&self, audience: &Audience) -> bool {
+        self.is_own(audience) || (audience.managed && self.holds(Role::Curator))
     }
 
     fn is_own(&self, audience: &Audience) -> bool {
@@ -47,6 +55,21 @@ impl Scope {
             Decision::Refuse(_) => "no security role or share gives you that right".into(),
         };
         Err(Error::forbidden(format!("you may not {verb} this record, because {why}")))
+    }
+
+    /// Whether an edge may start or end at a memory that the caller can read.
+    pub fn may_attach(&self, privilege: Privilege, end: &Audience, now: Time) -> Result<()> {
+        if end.fleet != self.fleet {
+            return Err(Error::forbidden("both ends of an edge must be in the caller's fleet"));
+        }
+        let secured = self.datasets.get(&end.dataset).is_some_and(|dataset| dataset.role_secured);
+        if secured { self.may(privilege, end, now).map(drop) } else { Ok(()) }
+    }
+
+    /// The audience of what is the caller's alone, even if it is a curator.
+    pub fn personal(&self, dataset: Name) -> Audience {
+        let access = Access { owner: Some(self.user().clone()), ..Access::default() };
+        Audience { fleet: self.fleet.clone(), dataset, managed: false, access }
     }
 
     /// The audience of a new record. The tenant and the fleet come from the scope alone.
@@ -115,11 +138,6 @@ impl Scope {
             return Err(Error::forbidden("that is outside the caps of this agent or key").at("access"));
         }
         Ok(new)
-    }
-
-    /// Whether the caller is shown this record's access, and so can be taken to have replaced it knowingly.
-    pub fn controls(&self, audience: &Audience) -> bool {
-        self.is_own(audience) || (audience.managed && self.holds(Role::Curator))
     }
 
     /// The request that leaves an access as it is, for a partial change to start from.

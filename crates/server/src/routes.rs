@@ -3,10 +3,12 @@
 
 mod answers;
 mod directory;
+mod graph;
 mod identity;
 mod keys;
 mod public;
 mod records;
+mod review;
 pub mod scim;
 
 use utoipa_axum::router::OpenApiRouter;
@@ -18,6 +20,8 @@ pub fn all() -> OpenApiRouter<App> {
         public::routes(),
         identity::routes(),
         records::routes(),
+        graph::routes(),
+        review::routes(),
         directory::routes(),
         keys::routes(),
         answers::routes(),

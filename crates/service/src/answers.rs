@@ -5,25 +5,38 @@ mod link;
 mod oversharing;
 mod readers;
 
-use bailiwick_audit::{Action, Touch};
-use bailiwick_model::{Error, HitId, Kind, Name, Record, Result, TenantId, Time};
+use bailiwick_audit::Touch;
+use bailiwick_index::Seen;
+use bailiwick_model::{Audience, Error, HitId, Kind, Name, Record, Result, TenantId, Time};
 use bailiwick_policy::answer::Outline;
-use bailiwick_policy::{Decision, Standing};
+use bailiwick_policy::{Lens, Sources, Standing};
 use bailiwick_store::Find;
 use bailiwick_token::Claims;
 
 use crate::call::Call;
-use crate::{Caller, Service};
 
 /// The record that an admin asks about.
 struct Examined {
     tenant: TenantId,
     record: Record,
+    /// Its sources for someone whom every audience admits, and the audiences of all that it rests on.
+    sources: Sources,
+    above: Vec<(bool, Audience)>,
 }
 
 impl Examined {
     fn is_global(&self) -> bool {
         self.tenant == TenantId::GLOBAL
+    }
+
+    fn sources_for(&self, standing: &Standing, now: Time) -> Sources {
+        let passes = |(global, audience): &(bool, Audience)| {
+            standing
+                .read_rule(if *global { TenantId::GLOBAL } else { self.tenant })
+                .decide(audience, now)
+                .allows()
+        };
+        self.sources.max(if self.above.iter().all(passes) { Sources::Readable } else { Sources::Hidden })
     }
 
     fn outline(&self) -> Outline {
@@ -32,31 +45,7 @@ impl Examined {
     }
 }
 
-impl Service {
-    /// The role is checked before anything is looked up, so a refusal says nothing of what exists.
-    fn answer<T>(
-        &self,
-        caller: &Caller,
-        action: Action,
-        run: impl FnOnce(&mut Call) -> Result<T>,
-    ) -> Result<T> {
-        self.call_as_admin(caller, action, |call| {
-            if call.scope.is_capped() {
-                return Err(Error::forbidden(
-                    "answers span all datasets and labels, which is outside the caps of this agent or key",
-                ));
-            }
-            run(call)
-        })
-    }
-}
-
 impl Call<'_> {
-    /// The one place where `explain` and who-can-read decide whether someone reads a record.
-    fn reads(&self, standing: &Standing, examined: &Examined) -> Decision {
-        standing.may_read(examined.tenant, &examined.record, self.now)
-    }
-
     /// Loads a record by its id, or by that of one of its chunks.
     fn examine(&mut self, id: &str) -> Result<Examined> {
         let id: HitId = id.parse().map_err(|_| Error::no_such_record())?;
@@ -71,10 +60,19 @@ impl Call<'_> {
                 break;
             }
             let record = stored.record;
+            if !record.kind.is_knowledge() {
+                break;
+            }
             // What the operator shares with nobody is no tenant's business.
             let shared = !record.has_expired(self.now) && record.audience.access.grantees().next().is_some();
             if tenant.id == self.tenant.id || shared {
-                return Ok(Examined { tenant: tenant.id, record });
+                let lineage =
+                    |seen: &Seen| (seen.sources(&record.sources), seen.audiences_above(&record.sources));
+                let (sources, above) = match record.sources.is_empty() {
+                    true => (Sources::Readable, Vec::new()),
+                    false => self.see_beside(&reader, Lens::Everything, lineage)?,
+                };
+                return Ok(Examined { tenant: tenant.id, record, sources, above });
             }
         }
         Err(Error::no_such_record())

@@ -18,7 +18,7 @@ pub(crate) enum Work {
 impl Service {
     /// Frees what is idle, and resumes jobs that failed or whose process died. Call it every few seconds.
     pub fn keep_up(&self) {
-        self.gate.forget_idle_subjects();
+        self.door.forget_idle_subjects();
         self.tenants.trim();
         match self.jobs.run_due(|lease| self.work(lease, &mut |_| {})) {
             Ok(failures) => failures

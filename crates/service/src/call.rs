@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bailiwick_audit::{Action, Event, Grantee, Outcome, Pending, Pseudonym, Touch};
-use bailiwick_model::{Error, Id, Name, Principal, Record, Result, Role, TenantId, Time};
+use bailiwick_model::{Error, Id, Name, Principal, Record, RequestId, Result, Role, TenantId, Time};
 use bailiwick_policy::{Clause, Scope};
 use bailiwick_seal::Hasher;
 use bailiwick_store::{Commit, Committed, Expect, Head, Op, tenant_gone};
@@ -13,7 +13,7 @@ use crate::tenant::{Reader, Tenant};
 use crate::{Caller, Service};
 
 /// A write that loses this many races gives up. Rivals in this process are held off after the first two.
-const ATTEMPTS: usize = 50;
+pub(crate) const ATTEMPTS: usize = 50;
 const UNGUARDED_ATTEMPTS: usize = 2;
 
 pub(crate) struct Call<'a> {
@@ -39,6 +39,10 @@ pub(crate) struct Plan<T> {
 impl<T> Plan<T> {
     pub fn nothing(answer: T) -> Self {
         Self { expect: Vec::new(), ops: Vec::new(), answer }
+    }
+
+    pub fn answering<U>(self, answer: U) -> Plan<U> {
+        Plan { expect: self.expect, ops: self.ops, answer }
     }
 }
 
@@ -75,6 +79,15 @@ impl Service {
         }
         call.describe_scope();
         record(&call.tenant, caller, call.event, outcome)
+    }
+}
+
+impl Service {
+    /// An event of the server's own work, in the operator's name.
+    pub(crate) fn own_event(&self, tenant: &Tenant, action: Action, request_id: RequestId) -> Result<Event> {
+        let operator = tenant.pseudonym(&Name::literal("operator"), true)?;
+        let event = Event::new(self.now(), request_id, action, operator, self.install.store.kind());
+        Ok(Event { policy_version: tenant.directory().version(), ..event })
     }
 }
 
@@ -161,12 +174,16 @@ impl Call<'_> {
             let mut event = self.event.clone();
             event.records.retain(|touch| touch.version.is_some());
             let event = signed(&tenant, self.caller, &mut event, true)?;
+            let deletes = ops.iter().any(|op| matches!(op, Op::Delete(_)));
             let shared_turn = turn.is_none().then(|| tenant.turns.read());
             let committed = tenant.store.commit(Commit { expect, ops, event })?;
             drop((turn, shared_turn));
             if committed == Committed::Yes {
                 self.recorded = true;
                 tenant.follow_own_write();
+                if deletes && let Err(error) = self.service.delete_orphans(&tenant, self.caller.request_id) {
+                    tracing::warn!(%error, "derived records are hidden, but are yet to be deleted");
+                }
                 return Ok(answer);
             }
         }

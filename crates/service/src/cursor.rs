@@ -31,6 +31,22 @@ impl Cursors<'_> {
         })
     }
 
+    /// A cursor of fixed length, for a list in which records may be hidden from the caller.
+    pub fn seal_numbers<const N: usize>(&self, place: [u64; N]) -> Result<String> {
+        self.seal(place.map(u64::to_le_bytes).concat())
+    }
+
+    /// Zeros for the first page.
+    pub fn open_numbers<const N: usize>(&self, cursor: Option<&str>) -> Result<[u64; N]> {
+        let (bytes, mut place) =
+            (cursor.map(|cursor| self.open(cursor)).transpose()?.unwrap_or_default(), [0; N]);
+        place
+            .iter_mut()
+            .zip(bytes.as_chunks().0)
+            .for_each(|(number, bytes)| *number = u64::from_le_bytes(*bytes));
+        Ok(place)
+    }
+
     /// The place at which a page is to start, as [`Cursors::page`] sealed it.
     pub fn start<P: DeserializeOwned>(&self, paging: &Paging) -> Result<Option<P>> {
         paging

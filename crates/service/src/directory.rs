@@ -63,6 +63,24 @@ impl Service {
         self.call_as_admin(caller, Action::ReadPolicy, |call| Ok(call.tenant.directory().settings()))
     }
 
+    /// For what spans all of a tenant's records. The role is checked before anything is looked up, so a refusal
+    /// says nothing of what exists.
+    pub(crate) fn call_over_all<T>(
+        &self,
+        caller: &Caller,
+        action: Action,
+        run: impl FnOnce(&mut Call) -> Result<T>,
+    ) -> Result<T> {
+        self.call_as_admin(caller, action, |call| {
+            if call.scope.is_capped() {
+                return Err(Error::forbidden(
+                    "this spans all datasets and labels, which is outside the caps of this agent or key",
+                ));
+            }
+            run(call)
+        })
+    }
+
     pub(crate) fn call_as_admin<T>(
         &self,
         caller: &Caller,

@@ -28,13 +28,13 @@ pub struct Caller {
 }
 
 /// Checks credentials, and how often each subject calls.
-pub(crate) struct Gate {
+pub(crate) struct Door {
     pub issuer: BuiltInIssuer,
     verified: Cache<Digest, Checked>,
     rates: DefaultKeyedRateLimiter<(Option<Name>, Name)>,
 }
 
-impl Gate {
+impl Door {
     pub fn new(install: &Install, limits: &Limits) -> Result<Self> {
         Ok(Self {
             issuer: BuiltInIssuer::new(&install.secret("key/issuer")?)?,
@@ -54,7 +54,7 @@ impl Service {
         let (now, fingerprint) = (self.now(), fingerprint(credential));
         // What is cached is only that the signature holds, and for an outside issuer only until its keys are
         // next fetched. The time, and whatever the directory can withdraw, are checked on every call.
-        let cache = &self.gate.verified;
+        let cache = &self.door.verified;
         let credential = match cache.get(&fingerprint) {
             Some(checked) if now < checked.until => checked.verified,
             _ => {
@@ -63,7 +63,7 @@ impl Service {
             }
         };
         credential.check_time(now)?;
-        if self.gate.rates.check_key(&(credential.tenant.clone(), credential.subject.clone())).is_err() {
+        if self.door.rates.check_key(&(credential.tenant.clone(), credential.subject.clone())).is_err() {
             let limit = self.limits.requests_per_second;
             return Err(Error::new(
                 Code::RateLimited,
@@ -75,7 +75,7 @@ impl Service {
 
     /// Whether [`Service::authenticate`] would answer without blocking.
     pub fn has_verified(&self, credential: &str) -> bool {
-        self.gate
+        self.door
             .verified
             .get(&fingerprint(credential))
             .is_some_and(|checked| self.now() + MOMENT < checked.until)
@@ -93,7 +93,7 @@ impl Service {
 
     fn verify_own(&self, credential: &str, now: Time) -> Result<Verified> {
         let Some(presented) = PresentedKey::parse(credential) else {
-            return self.gate.issuer.verify(credential, now);
+            return self.door.issuer.verify(credential, now);
         };
         match self.tenants.fresh(Some(&presented.tenant)) {
             Ok((tenant, _)) => {
@@ -108,12 +108,12 @@ impl Service {
 
     /// Signs any claims. For whoever holds the data directory; no route may expose it.
     pub fn issue_token(&self, claims: Claims) -> Result<String> {
-        self.gate.issuer.issue(claims)
+        self.door.issuer.issue(claims)
     }
 
     /// The keys that tokens of the built-in issuer verify against.
     pub fn public_keys(&self) -> Result<serde_json::Value> {
-        self.gate.issuer.public_keys()
+        self.door.issuer.public_keys()
     }
 
     pub fn me(&self, caller: &Caller) -> Result<Me> {

@@ -9,12 +9,17 @@ mod call;
 mod content;
 mod cursor;
 mod directory;
+mod gate;
+mod graph;
 mod identity;
 mod install;
+mod orphans;
 mod records;
 mod reindex;
+mod review;
 mod scim;
 mod search;
+mod sight;
 mod tenant;
 mod tenants;
 mod trail;
@@ -32,7 +37,7 @@ use bailiwick_store::Store;
 use bailiwick_store::sqlite::Sqlite;
 use content::Pipelines;
 pub use identity::Caller;
-use identity::Gate;
+use identity::Door;
 use install::Install;
 pub use reindex::ReindexProgress;
 use tenant::OpenTenants;
@@ -41,7 +46,7 @@ pub struct Service {
     limits: Limits,
     clock: Arc<dyn Clock>,
     install: Arc<Install>,
-    gate: Gate,
+    door: Door,
     issuers: Issuers,
     tenants: OpenTenants,
     pipelines: Pipelines,
@@ -63,7 +68,7 @@ impl Service {
 
     fn new(store: Arc<dyn Store>, master: &Secret, config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
         let install = Arc::new(Install { store, master: Arc::new(Key::new(master)?) });
-        let gate = Gate::new(&install, &config.limits)?;
+        let door = Door::new(&install, &config.limits)?;
         for name in [None, Some(Name::DEFAULT)] {
             if install.store.tenant(name.as_ref())?.is_none() {
                 install.create_tenant(name, clock.now())?;
@@ -71,7 +76,7 @@ impl Service {
         }
         Ok(Self {
             limits: config.limits.clone(),
-            gate,
+            door,
             issuers: Issuers::new(config)?,
             tenants: OpenTenants::new(install.clone(), config),
             pipelines: Pipelines::new(install.clone(), config),

@@ -1,17 +1,24 @@
-//! Documents and memories.
+//! Writing, reading, changing and listing records, of whatever kind.
 
 mod change;
 mod draft;
+mod gather;
 mod list;
 mod patch;
+mod place;
 mod present;
+mod revise;
 mod write;
 
 use bailiwick_audit::{Action, Touch};
 use bailiwick_model::api::RecordView;
 use bailiwick_model::{Error, Kind, RecordId, Result};
+use bailiwick_policy::{Lens, Sources};
 use bailiwick_store::Find;
-pub(crate) use present::{describe, provenance};
+pub(crate) use draft::Draft;
+pub(crate) use gather::Gathering;
+pub(crate) use present::{Home, describe, provenance};
+pub(crate) use write::Gathered;
 
 use crate::call::Call;
 use crate::tenant::{Reader, Stored};
@@ -24,7 +31,7 @@ impl Service {
             for (tenant, _) in call.corpora()? {
                 let reader = call.reader(&tenant)?;
                 let Some(stored) = find(&reader, kind, id)? else { continue };
-                if let Some(view) = call.present(&reader, stored, true)? {
+                if let Some(view) = call.present_or_outline(&reader, stored, true)? {
                     call.event.records.retain(|touch| touch.version.is_some());
                     return Ok(view);
                 }
@@ -47,16 +54,25 @@ impl Call<'_> {
     }
 
     /// The one lookup for a record that is to be changed. A hidden record is answered as a missing one.
-    fn find_to_change(&self, reader: &Reader, kind: Kind, id: RecordId) -> Result<Stored> {
-        let known = find(reader, kind, id)?.filter(|stored| self.scope.knows_of(&stored.record, self.now));
-        known.map_or_else(|| Err(self.refuse_unknown(kind, id)?), Ok)
+    fn find_to_change(&self, reader: &Reader, kind: Kind, id: RecordId) -> Result<(Stored, Sources)> {
+        if let Some(stored) = find(reader, kind, id)? {
+            let sources = self.sources(reader, &stored.record, Lens::Read)?;
+            if self.scope.knows_of(&stored.record, sources, self.now) {
+                return Ok((stored, sources));
+            }
+        }
+        Err(self.refuse_unknown(kind, id)?)
     }
 
     /// The refusal for a record that the caller knows nothing of in its own tenant.
     fn refuse_unknown(&self, kind: Kind, id: RecordId) -> Result<Error> {
         for (global, _) in self.corpora()?.iter().skip(1) {
-            if find(&global.reader()?, kind, id)?
-                .is_some_and(|stored| self.scope.may_read(global.id, &stored.record, self.now).allows())
+            let reader = global.reader()?;
+            let Some(Stored { record, .. }) = find(&reader, kind, id)? else { continue };
+            if self
+                .scope
+                .may_read(global.id, &record, self.sources(&reader, &record, Lens::Read)?, self.now)
+                .allows()
             {
                 return Ok(Error::forbidden("only the operator changes the global corpus"));
             }

@@ -5,10 +5,10 @@
 
 use std::time::Duration;
 
-use bailiwick_audit::{Action, Event, Pending};
+use bailiwick_audit::Action;
 use bailiwick_jobs::Lease;
 use bailiwick_model::{Code, Error, Name, RequestId, Result};
-use bailiwick_store::{Commit, Committed, Expect, Find, Head, Op, tenant_gone};
+use bailiwick_store::{Committed, Expect, Find, Head, Op, tenant_gone};
 
 use crate::Service;
 use crate::background::Work;
@@ -206,7 +206,8 @@ impl Move<'_> {
         expect: &[Expect],
     ) -> Result<()> {
         records.retain(|stored| {
-            reader.features_in(stored, staged).is_err_and(|error| error.code == Code::Damaged)
+            stored.record.kind.has_text()
+                && reader.features_in(stored, staged).is_err_and(|error| error.code == Code::Damaged)
         });
         let (mut texts, mut features) = (Vec::new(), Vec::new());
         for stored in &records {
@@ -259,18 +260,10 @@ impl Move<'_> {
     }
 
     fn commit(&self, expect: Vec<Expect>, ops: Vec<Op>) -> Result<Committed> {
-        let operator = self.tenant.pseudonym(&Name::literal("operator"), true)?;
-        let event = Event::new(
-            self.service.now(),
-            RequestId::random(),
-            Action::Reindex,
-            operator,
-            self.service.install.store.kind(),
-        );
-        self.tenant.store.commit(Commit {
+        self.tenant.commit(
             expect,
             ops,
-            event: Pending::new(self.tenant.key.clone(), &event)?,
-        })
+            &self.service.own_event(self.tenant, Action::Reindex, RequestId::random())?,
+        )
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use bailiwick_audit::Action;
 use bailiwick_index::{Narrowing, Ranked, Target};
 use bailiwick_model::api::{Hit, HitKind, Hits, Mode, Search};
-use bailiwick_model::{Error, Filter, HitId, Kind, Limits, Result};
+use bailiwick_model::{Error, Filter, HitId, Kind, Limits, Result, TenantId};
+use bailiwick_policy::Lens;
 use bailiwick_rank::Query;
 use bailiwick_seal::Hasher;
 use bailiwick_store::{Find, Head};
@@ -20,6 +21,9 @@ use crate::{Caller, Service};
 const DEFAULT_HITS: usize = 10;
 /// A search whose winners change under it runs again; the last time, it answers without those.
 const ATTEMPTS: usize = 4;
+
+/// A caller's feedback reorders at least this many of the best passages.
+const WEIGHED: usize = 50;
 
 /// One tenant to search, with the query in its vector space.
 struct Corpus {
@@ -42,7 +46,9 @@ impl Service {
                     ranked.retain(|one| request.min_score.is_none_or(|floor| one.score >= floor));
                     let (hits, whole) = call.load(&corpora, &ranked, request.max_tokens)?;
                     if whole || attempt == ATTEMPTS {
-                        return Ok(Hits { hits, mode });
+                        let expand = |expand| call.expand(&hits, expand, request.trust.as_ref());
+                        let related = request.expand.as_ref().map(expand).transpose()?;
+                        return Ok(Hits { hits, mode, related });
                     }
                 }
                 call.event.records.clear();
@@ -72,7 +78,8 @@ fn narrowing(request: &Search, limits: &Limits) -> Result<Narrowing> {
     Ok(Narrowing {
         kinds: request.kinds.as_ref().map(wanted),
         datasets,
-        session: request.session.clone(),
+        topic: request.session.clone(),
+        trust: request.trust.clone(),
         filter: request.filter.as_ref().map(|filter| Filter::parse(filter, limits)).transpose()?,
         since: request.since,
         until: request.until,
@@ -154,24 +161,31 @@ impl Call<'_> {
         narrowing: &Narrowing,
         limit: usize,
     ) -> Result<Option<Vec<Ranked>>> {
-        let mut locked = Vec::with_capacity(corpora.len());
-        for corpus in corpora {
-            let indexed = corpus.tenant.index(corpus.head, &self.service.tenants)?;
-            if indexed.generation != corpus.generation {
-                return Ok(None);
-            }
-            let (view, cached) = indexed.index.view(self.scope.read_rule(corpus.tenant.id), self.now);
-            self.event.cached = Some(cached && self.event.cached != Some(false));
-            locked.push((indexed, view));
+        let locked = corpora.iter().map(|corpus| corpus.tenant.index(corpus.head, &self.service.tenants));
+        let locked = locked.collect::<Result<Vec<_>>>()?;
+        if locked.iter().zip(corpora).any(|(indexed, corpus)| indexed.generation != corpus.generation) {
+            return Ok(None);
         }
-        let targets: Vec<_> = (locked.iter().zip(corpora))
-            .map(|((indexed, view), corpus)| Target {
-                index: &indexed.index,
-                view,
-                vector: corpus.vector.as_deref(),
-            })
+        let scope = self.scope.clone();
+        let global =
+            locked.get(1).map(|global| global.index.see(scope.read_rule(TenantId::GLOBAL), self.now, None));
+        let home = locked[0].index.see(scope.read_rule(self.tenant.id), self.now, global.as_ref());
+        self.note_cache(home.cached && global.as_ref().is_none_or(|global| global.cached));
+        let seen = std::iter::once(&home).chain(&global);
+        let targets: Vec<_> = seen
+            .zip(corpora)
+            .map(|(seen, corpus)| Target { seen, vector: corpus.vector.as_deref() })
             .collect();
-        Ok(Some(bailiwick_index::search(&targets, terms, narrowing, limit)))
+        if !home.has_votes(scope.selves()) {
+            return Ok(Some(bailiwick_index::search(&targets, terms, narrowing, limit)));
+        }
+        let mut ranked = bailiwick_index::search(&targets, terms, narrowing, limit.max(WEIGHED));
+        for one in &mut ranked {
+            one.score += one.score.abs() * (home.weight(scope.selves(), one.id) - 1.0);
+        }
+        ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
+        ranked.truncate(limit);
+        Ok(Some(ranked))
     }
 
     /// The winners from the store, and whether all were still as they had been ranked.
@@ -221,13 +235,15 @@ impl Call<'_> {
 
     /// The index is only a guide: what leaves has passed the rule as a sealed record from the store.
     fn hit(&mut self, reader: &Reader, stored: Stored, ranked: &Ranked) -> Result<Option<Hit>> {
-        let tenant = reader.tenant.id;
+        let sources = self.sources(reader, &stored.record, Lens::Read)?;
         let current = Some(stored.record).filter(|record| record.content.digest == ranked.content);
-        let Some(readable) = current.and_then(|record| self.scope.admit(tenant, record, self.now)) else {
+        let Some(readable) =
+            current.and_then(|record| self.scope.admit(reader.tenant.id, record, sources, self.now))
+        else {
             return Ok(None);
         };
         let clause = readable.clause();
-        let (record, withheld, _) = readable.into_parts();
+        let (mut record, withheld, _) = readable.into_parts();
         let passage = reader.passage(stored.position, &record, ranked.ordinal)?;
         let is_chunk = record.kind == Kind::Document;
         let id = HitId { record: record.id, chunk: is_chunk.then_some(passage.id) };
@@ -243,10 +259,10 @@ impl Call<'_> {
             heading: passage.heading,
             text: passage.text,
             score: ranked.score,
-            provenance: provenance(&record, &reader.layout()?.recipe, tenant),
+            provenance: provenance(&record, reader.home()),
+            description: describe(&mut record, withheld),
             key: record.key,
             dataset: record.audience.dataset,
-            description: describe(record.details, withheld),
         }))
     }
 }

@@ -11,11 +11,12 @@ use std::ops::Bound;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
+use bailiwick_audit::{Event, Pending};
 use bailiwick_model::directory::{Entry, Section};
 use bailiwick_model::{Digest, Limits, Name, Result, TenantId, Time};
 use bailiwick_policy::{Directory, Scope};
 use bailiwick_seal::Key;
-use bailiwick_store::{EntryRow, Head, Stamp, TenantStore};
+use bailiwick_store::{Commit, Committed, EntryRow, Expect, Head, Op, Stamp, TenantStore};
 use bailiwick_token::Verified;
 use foldhash::HashMap;
 use indexed::Indexed;
@@ -130,6 +131,11 @@ impl Tenant {
         }
         known.apply(head, updates);
         Ok(head)
+    }
+
+    /// Commits the server's own work. A caller's goes through its call, which checks its scope again.
+    pub fn commit(&self, expect: Vec<Expect>, ops: Vec<Op>, event: &Event) -> Result<Committed> {
+        self.store.commit(Commit { expect, ops, event: Pending::new(self.key.clone(), event)? })
     }
 
     pub fn directory(&self) -> MappedRwLockReadGuard<'_, Directory> {

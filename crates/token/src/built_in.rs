@@ -34,6 +34,8 @@ struct Payload {
     guest: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     delegate: Option<Delegate>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    custodian: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,6 +80,7 @@ impl BuiltInIssuer {
             fleet: claims.fleet,
             act: claims.agent.map(|sub| Actor { sub }),
             guest: claims.guest,
+            custodian: claims.source == Source::Custodian,
             delegate: if let Source::Exchange(delegate) = claims.source { Some(delegate) } else { None },
         };
         let header = Header { kid: Some(self.key_id.clone()), ..Header::new(Algorithm::EdDSA) };
@@ -98,7 +101,11 @@ impl BuiltInIssuer {
             fleet: payload.fleet,
             agent: payload.act.map(|actor| actor.sub),
             guest: payload.guest,
-            source: payload.delegate.map_or(Source::BuiltIn, Source::Exchange),
+            source: match payload.delegate {
+                Some(delegate) => Source::Exchange(delegate),
+                None if payload.custodian => Source::Custodian,
+                None => Source::BuiltIn,
+            },
             issued_at: Time::from_micros(payload.iat_micros),
             expires_at: Time::from_seconds(payload.exp),
         };

@@ -35,6 +35,8 @@ pub struct Claims {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
     BuiltIn,
+    /// The operator, who holds the data directory, at work inside a tenant.
+    Custodian,
     /// A service key of the tenant.
     Key(KeyRef),
     /// A delegate got this token for the subject.
@@ -59,6 +61,10 @@ impl Claims {
     /// A member with no groups, roles or fleet.
     pub fn member(tenant: Name, subject: Name, issued_at: Time, expires_at: Time) -> Self {
         Self { tenant: Some(tenant), subject, ..Self::operator(issued_at, expires_at) }
+    }
+
+    pub fn custodian(tenant: Name, issued_at: Time, expires_at: Time) -> Self {
+        Self { tenant: Some(tenant), source: Source::Custodian, ..Self::operator(issued_at, expires_at) }
     }
 
     pub fn operator(issued_at: Time, expires_at: Time) -> Self {

@@ -7,6 +7,7 @@ mod audit;
 mod commands;
 mod docs;
 mod embedders;
+mod graph;
 mod identity;
 mod ingest;
 mod isolation;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::json::{Object, nullable};
-use crate::{Access, Name, Principal, RecordId, Share, Time};
+use crate::{Access, Fraction, HitId, Name, Payload, Principal, RecordId, Share, Time};
 
 /// Access as a request gives it. An omitted `owner` or `labels` stays as it was.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -94,6 +94,9 @@ pub struct NewMemory {
     pub fields: Option<Object>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub access: Option<NewAccess>,
+    /// The documents, chunks or memories that it was made from. It is readable only while they all are.
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Option::is_none")]
+    pub derived_from: Option<Option<Vec<String>>>,
     /// The users whom the memory concerns. It grants them nothing.
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Option::is_none")]
     pub about: Option<Option<Vec<Principal>>>,
@@ -119,6 +122,18 @@ pub struct NewMemories {
 pub enum Status {
     Stored,
     Unchanged,
+    /// It waits for a reviewer, and nobody reads it meanwhile.
+    Quarantined,
+}
+
+/// Why a record is out of every read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// The text that it was derived from has changed.
+    Stale,
+    /// It, or its replacement, waits for a reviewer.
+    Quarantined,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -129,6 +144,9 @@ pub struct WrittenDocument {
     pub revision: String,
     pub chunks: usize,
     pub status: Status,
+    /// Why it is quarantined.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -137,6 +155,9 @@ pub struct WrittenMemory {
     pub key: Option<String>,
     pub version: u64,
     pub status: Status,
+    /// Why it is quarantined.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -156,8 +177,12 @@ pub struct Provenance {
     pub revision: String,
     /// Of the record's text; of its chunks joined by blank lines, if it was written as chunks.
     pub sha256: Option<String>,
-    /// The way in: `api` or `cli`.
+    /// The way in, such as `api` or `cli`, or the name that the writer's service key gives it.
     pub pipeline: Name,
+    /// The task that the writer had open.
+    pub task: Option<RecordId>,
+    /// How sure the model was that extracted it.
+    pub extraction_confidence: Option<Fraction>,
     pub written_by: Principal,
     pub modified_by: Principal,
     /// The agent that acted for the last modifier.
@@ -170,12 +195,14 @@ pub struct Provenance {
     /// When the present text was written.
     pub recorded_at: Time,
     pub modified_at: Time,
-    pub chunker: String,
-    pub embedder: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chunker: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub embedder: Option<String>,
     pub policy_version: u64,
 }
 
-/// A document or a memory, flat, as it was written.
+/// A record, flat, as it was written.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct RecordView {
     pub id: RecordId,
@@ -194,8 +221,25 @@ pub struct RecordView {
     pub uri: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<RecordId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to: Option<RecordId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on: Option<RecordId>,
+    #[serde(flatten)]
+    pub payload: Option<Box<Payload>>,
     #[serde(flatten)]
     pub description: Description,
+    /// In a list by `state`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<State>,
+    /// In the answer to a write that was quarantined.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
+    /// Why it is quarantined.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// Shown to the owner, and to curators on managed records.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,
@@ -229,9 +273,11 @@ pub struct Description {
     pub withheld: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub about: Vec<Principal>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub derived_from: Vec<HitId>,
 }
 
-/// Narrows a list of documents or memories.
+/// Narrows a list of records.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
 #[serde(default, deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -244,6 +290,15 @@ pub struct ListRecords {
     pub key_prefix: Option<String>,
     pub dataset: Option<Name>,
     pub session: Option<String>,
+    /// Of edges.
+    pub relation: Option<String>,
+    /// Of assertions.
+    pub predicate: Option<String>,
+    /// Only what was written during this task.
+    pub task: Option<RecordId>,
+    /// Lists, without their content, the caller's own records in this state instead.
+    #[param(inline)]
+    pub state: Option<State>,
     /// A metadata filter, as JSON.
     pub filter: Option<String>,
     /// `false` leaves out text, chunks and vectors.

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Description, Provenance};
+use super::{Description, Expand, Provenance, Subgraph};
 use crate::json::Object;
-use crate::{HitId, Kind, Name, RecordId, Time};
+use crate::{HitId, Kind, Name, Principal, RecordId, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -24,14 +24,11 @@ pub enum HitKind {
 
 impl HitKind {
     pub fn of(kind: Kind) -> Self {
-        match kind {
-            Kind::Document => Self::Chunk,
-            Kind::Memory => Self::Memory,
-        }
+        if kind == Kind::Document { Self::Chunk } else { Self::Memory }
     }
 }
 
-/// A search. Everything but `query`, `vector` and `mode` can only narrow it.
+/// A search. Everything but `query`, `vector`, `mode` and `expand` can only narrow it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Search {
@@ -54,6 +51,19 @@ pub struct Search {
     /// Hits stop before the one whose text would pass this estimate of tokens.
     pub max_tokens: Option<usize>,
     pub min_score: Option<f32>,
+    pub trust: Option<Trust>,
+    pub expand: Option<Expand>,
+}
+
+/// The provenance that a search demands, of everyone whose words a record holds.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Trust {
+    pub pipelines: Option<Vec<Name>>,
+    /// Users, as `user:ID`.
+    pub writers: Option<Vec<Principal>>,
+    /// `true` keeps only what curators wrote.
+    pub managed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -83,4 +93,7 @@ pub struct Hits {
     pub hits: Vec<Hit>,
     /// The mode that ran.
     pub mode: Mode,
+    /// What `expand` reached, besides the hits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub related: Option<Subgraph>,
 }

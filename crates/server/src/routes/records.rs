@@ -14,20 +14,25 @@ use crate::extract::{Api, Body, Path, Versions};
 use crate::reply::{self, Reply};
 
 pub fn routes() -> OpenApiRouter<App> {
-    let of = |kind: Kind, with_write: OpenApiRouter<App>| {
-        with_write
-            .routes(routes!(get, patch, delete))
-            .routes(routes!(replace_access))
-            .routes(routes!(share))
-            .layer(Extension(kind))
-    };
+    let with_text = || of_knowledge().routes(routes!(patch));
+    let (documents, memories) = (routes!(write_documents), routes!(write_memories));
     OpenApiRouter::new()
         .routes(routes!(search))
+        .nest("/v1/documents", with_text().routes(documents).layer(Extension(Kind::Document)))
         .nest(
-            "/v1/documents",
-            of(Kind::Document, OpenApiRouter::new().routes(routes!(write_documents, list))),
+            "/v1/memories",
+            with_text().routes(memories).merge(super::graph::of_memories()).layer(Extension(Kind::Memory)),
         )
-        .nest("/v1/memories", of(Kind::Memory, OpenApiRouter::new().routes(routes!(write_memories, list))))
+}
+
+/// The routes that every kind of record has. The kind comes as an extension.
+pub fn of_any() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(list)).routes(routes!(get, delete))
+}
+
+/// Those of the kinds that can be shared.
+pub fn of_knowledge() -> OpenApiRouter<App> {
+    of_any().routes(routes!(replace_access)).routes(routes!(share))
 }
 
 /// Search what the caller may read

@@ -11,7 +11,7 @@ use crate::{Caller, Service};
 impl Service {
     pub fn explain(&self, caller: &Caller, question: Question) -> Result<Explanation> {
         let Question { record, subject, action, groups, roles, fleet, agent, guest } = question;
-        self.answer(caller, Action::Explain, |call| {
+        self.call_over_all(caller, Action::Explain, |call| {
             let action = action.unwrap_or(Privilege::Read);
             if action == Privilege::Create {
                 return Err(Error::invalid("create is not done to a record that exists").at("action"));
@@ -26,7 +26,7 @@ impl Service {
                     Ok(standing) => standing.explain(
                         (&claims, &directory),
                         (examined.tenant, &examined.record),
-                        call.reads(&standing, &examined),
+                        examined.sources_for(&standing, call.now),
                         action,
                         call.now,
                     ),

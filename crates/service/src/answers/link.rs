@@ -5,7 +5,7 @@ use bailiwick_index::RecordSet;
 use bailiwick_model::directory::{Alias, Fleet};
 use bailiwick_model::{Code, Name, Result};
 use bailiwick_policy::answer::{LinkEffect, LinkPreview};
-use bailiwick_policy::{Directory, Standing};
+use bailiwick_policy::{Directory, Lens, Standing};
 
 use crate::call::Call;
 use crate::directory::one_change;
@@ -13,7 +13,7 @@ use crate::{Caller, Service};
 
 impl Service {
     pub fn preview_link(&self, caller: &Caller, id: &Name, alias: &Alias) -> Result<LinkPreview> {
-        self.answer(caller, Action::PreviewLink, |call| {
+        self.call_over_all(caller, Action::PreviewLink, |call| {
             call.event.concerning = Some(call.tenant.pseudonym(id, false)?);
             let before = call.tenant.directory();
             let after = before.with(before.plan(one_change(id, Some(alias.clone())), &self.limits)?);
@@ -33,13 +33,14 @@ impl Service {
                 let mut effect = LinkEffect { id, gains: 0, loses: 0, deactivated };
                 for (tenant, head) in call.corpora()? {
                     let index = &tenant.index(head, &self.tenants)?.index;
-                    let [before, after] = [&before, &after].map(|standings| {
+                    let seen_by = |standings: &[Standing]| {
                         let mut records = RecordSet::default();
                         for standing in standings {
-                            records.add(&index.view(standing.read_rule(tenant.id), call.now).0);
+                            call.through(standing, index, tenant.id, Lens::Read, |seen| records.add(seen))?;
                         }
-                        records
-                    });
+                        Result::<_>::Ok(records)
+                    };
+                    let (before, after) = (seen_by(&before)?, seen_by(&after)?);
                     effect.gains += after.count_beyond(&before);
                     effect.loses += before.count_beyond(&after);
                 }

@@ -17,7 +17,7 @@ const LARGE_GROUP: usize = 1_000;
 impl Service {
     pub fn report_oversharing(&self, caller: &Caller, request: ReportOversharing) -> Result<Oversharing> {
         let ReportOversharing { finding, large_group, limit, cursor } = request;
-        self.answer(caller, Action::ReportOversharing, |call| {
+        self.call_over_all(caller, Action::ReportOversharing, |call| {
             if large_group == Some(0) {
                 return Err(Error::invalid("must be at least 1").at("large_group"));
             }

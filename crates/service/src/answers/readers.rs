@@ -16,7 +16,7 @@ const JUDGED_PER_PAGE: usize = 10_000;
 
 impl Service {
     pub fn readers(&self, caller: &Caller, id: &str, paging: &Paging) -> Result<Readers> {
-        self.answer(caller, Action::ListReaders, |call| {
+        self.call_over_all(caller, Action::ListReaders, |call| {
             let limit = self.limits.page_size(paging.limit, DEFAULT_PAGE)?;
             let examined = call.examine(id)?;
             let (audience, list) = (&examined.record.audience, format!("readers/{}", examined.record.id));
@@ -33,8 +33,14 @@ impl Service {
                 let claims = call.claims_of(subject.clone(), audience.fleet.clone());
                 // Someone with no standing, being deactivated or outside the fleet, reads nothing.
                 let standing = Standing::of(&claims, call.tenant.id, &directory, &self.limits, call.now);
-                if let Ok(Decision::Allow(clause)) = standing.map(|standing| call.reads(&standing, &examined))
-                {
+                if let Ok(Decision::Allow(clause)) = standing.map(|standing| {
+                    standing.may_read(
+                        examined.tenant,
+                        &examined.record,
+                        examined.sources_for(&standing, call.now),
+                        call.now,
+                    )
+                }) {
                     items.push(Reading { subject: subject.clone(), clause });
                 }
                 if items.len() == limit {

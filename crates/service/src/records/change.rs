@@ -1,15 +1,16 @@
-//! Changing a record's access, and deleting it. Neither reads or embeds any text.
+//! Changing a record's access or payload, and deleting it. None of them reads or embeds any text.
 
-use bailiwick_audit::Action;
+use bailiwick_audit::{Action, Touch};
 use bailiwick_model::api::{Deleted, IfMatch, NewAccess, RecordView};
-use bailiwick_model::{Audience, Kind, Origin, Privilege, Record, Result, Share};
-use bailiwick_policy::Clause;
+use bailiwick_model::{Audience, Code, Kind, Origin, Privilege, Record, Result, Share};
+use bailiwick_policy::{Clause, Lens, Sources};
 use bailiwick_store::{Expect, Op};
 use foldhash::HashSet;
 
 use super::draft::check_access;
 use super::find;
 use crate::call::{Call, Plan};
+use crate::tenant::{Reader, Stored};
 use crate::{Caller, Service};
 
 impl Service {
@@ -52,28 +53,63 @@ impl Service {
             let (id, tenant) = (call.asked_for(id)?, call.tenant.clone());
             call.write(|call| {
                 let reader = call.reader(&tenant)?;
-                let (stored, recipe) =
-                    (call.find_to_change(&reader, kind, id)?, reader.layout()?.recipe.clone());
-                drop(reader);
+                let (stored, sources) = call.find_to_change(&reader, kind, id)?;
                 let (old, scope, now) = (stored.record, call.scope.clone(), call.now);
                 let wanted = wanted(scope.restated(&old.audience, now));
                 check_access(&wanted, &self.limits)?;
                 let audience = scope.change_access(&old.audience, &wanted, &tenant.directory(), now)?;
                 versions.check(old.version)?;
-                if audience.access.canonical() == old.audience.access.canonical() {
-                    return Ok(Plan::nothing(call.present_changed(old, &recipe, None)));
+                if audience.access.canonical() == old.audience.access.canonical()
+                    && old.quarantine.former_access.is_none()
+                {
+                    return Ok(Plan::nothing(call.present_changed(old, sources, reader.home(), None)));
                 }
                 let clause = scope
                     .may(Privilege::Share, &old.audience, now)
                     .or_else(|_| scope.may(Privilege::Assign, &old.audience, now));
-                let record = call.next_version(&old, audience);
+                let mut record = call.next_version(&old, audience);
+                record.quarantine.former_access.take_if(|_| scope.controls(&old.audience));
                 call.touch_change(&old, &record, clause.unwrap_or(Clause::Owner))?;
                 let ops = vec![tenant.put(&record, None)?];
                 Ok(Plan {
                     expect: vec![Expect::Record(id, stored.stamp)],
                     ops,
-                    answer: call.present_changed(record, &recipe, None),
+                    answer: call.present_changed(record, sources, reader.home(), None),
                 })
+            })
+        })
+    }
+
+    /// Changes what a record without text holds, in ways that add no words to it.
+    pub(crate) fn amend(
+        &self,
+        caller: &Caller,
+        kind: Kind,
+        id: &str,
+        versions: &IfMatch,
+        change: impl Fn(&Call, &mut Record) -> Result<()>,
+    ) -> Result<RecordView> {
+        self.call(caller, Action::Write, |call| {
+            let (id, tenant) = (call.asked_for(id)?, call.tenant.clone());
+            call.write(|call| {
+                let reader = call.reader(&tenant)?;
+                let (Stored { record: old, stamp, .. }, sources) = call.find_to_change(&reader, kind, id)?;
+                let clause = call.scope.may(Privilege::Write, &old.audience, call.now)?;
+                versions.check(old.version)?;
+                let mut record = call.next_version(&old, old.audience.clone());
+                change(call, &mut record)?;
+                let mut plan = Plan::nothing(());
+                if record.details == old.details {
+                    record = old;
+                } else {
+                    // The first hand stays first: the words, and their task, are still its own.
+                    let hand = call.hand(&reader)?;
+                    record.origin.hands.push(hand);
+                    plan.expect.push(Expect::Record(id, stamp));
+                    plan.ops.push(tenant.put(&record, None)?);
+                }
+                call.touch(&record, clause);
+                Ok(plan.answering(call.present_changed(record, sources, reader.home(), None)))
             })
         })
     }
@@ -84,8 +120,8 @@ impl Service {
             call.write(|call| {
                 let reader = call.reader(&tenant)?;
                 let stored = match find(&reader, kind, id)? {
-                    Some(stored) if call.scope.may_discard(&stored.record, call.now) => stored,
-                    _ => call.find_to_change(&reader, kind, id)?,
+                    Some(stored) if call.may_discard(&reader, &stored.record)? => stored,
+                    _ => call.find_to_change(&reader, kind, id)?.0,
                 };
                 let clause = call.scope.may(Privilege::Delete, &stored.record.audience, call.now)?;
                 versions.check(stored.record.version)?;
@@ -101,8 +137,17 @@ impl Service {
 }
 
 impl Call<'_> {
+    /// Deleting must work even when the index, which knows of sources, cannot be loaded.
+    fn may_discard(&self, reader: &Reader, record: &Record) -> Result<bool> {
+        let sources = match self.sources(reader, record, Lens::Read) {
+            Err(error) if error.code == Code::TenantTooLarge => Sources::Hidden,
+            sources => sources?,
+        };
+        Ok(self.scope.may_discard(record, sources, self.now))
+    }
+
     /// The next version of a record, stamped with who made it.
-    pub(super) fn next_version(&self, old: &Record, audience: Audience) -> Record {
+    pub fn next_version(&self, old: &Record, audience: Audience) -> Record {
         Record {
             version: old.version + 1,
             handed_over: old.handed_over
@@ -120,10 +165,11 @@ impl Call<'_> {
     }
 
     /// Notes a change for the audit trail, with those whom it let in.
-    pub(super) fn touch_change(&mut self, old: &Record, new: &Record, clause: Clause) -> Result<()> {
+    pub(super) fn touch_change(&mut self, old: &Record, new: &Record, clause: Clause) -> Result<&mut Touch> {
         let mut known: HashSet<_> = old.audience.access.grantees().collect();
         let added: Vec<_> = new.audience.access.grantees().filter(|grantee| known.insert(grantee)).collect();
-        self.touch(new, clause).granted = self.grantees(&added)?;
-        Ok(())
+        let (granted, touch) = (self.grantees(&added)?, self.touch(new, clause));
+        touch.granted = granted;
+        Ok(touch)
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 
 use bailiwick_audit::Action;
-use bailiwick_index::{Listed, Narrowing};
-use bailiwick_model::api::{ListRecords, Page, RecordView};
-use bailiwick_model::{Filter, Kind, Result, Role, json};
+use bailiwick_index::{Among, Listed, Narrowing};
+use bailiwick_model::api::{ListRecords, Page, RecordView, State};
+use bailiwick_model::{Audience, Error, Filter, Kind, Result, Role, json};
+use bailiwick_policy::Lens;
 use bailiwick_store::{Find, Head, Position};
 
 use crate::call::Call;
@@ -22,33 +23,30 @@ impl Service {
             let limit = self.limits.page_size(request.limit, DEFAULT_PAGE)?;
             let filter = request
                 .filter
+                .as_ref()
                 .map(|text| json::from_slice(text.as_bytes()).map_err(|error| error.at("filter")))
                 .transpose()?;
+            let topic = topic(kind, &request)?;
             let narrowing = Narrowing {
                 kinds: Some(vec![kind]),
                 datasets: request.dataset.map(|dataset| vec![dataset]),
                 key: request.key,
                 key_prefix: request.key_prefix,
-                session: request.session,
+                topic,
+                task: request.task,
                 filter: filter.map(|filter| Filter::parse(&filter, &self.limits)).transpose()?,
                 ..Narrowing::default()
             };
             let (key, list) = (call.tenant.key.clone(), kind.to_string());
             let cursors = Cursors { key: &key, list: &list };
             // One position for each corpus.
-            let mut after = [0; 2];
-            if let Some(cursor) = &request.cursor {
-                after
-                    .iter_mut()
-                    .zip(cursors.open(cursor)?.as_chunks().0)
-                    .for_each(|(after, bytes)| *after = Position::from_le_bytes(*bytes));
-            }
+            let mut after: [Position; 2] = cursors.open_numbers(request.cursor.as_deref())?;
 
-            let corpora = call.corpora()?;
-            let each = corpora
-                .iter()
-                .zip(after)
-                .map(|((tenant, head), after)| call.listed(tenant, *head, &narrowing, after, limit + 1));
+            let mut corpora = call.corpora()?;
+            corpora.truncate(if request.state.is_some() { 1 } else { usize::MAX });
+            let each = corpora.iter().zip(after).map(|((tenant, head), after)| {
+                call.listed((tenant, *head), request.state, &narrowing, after, limit + 1)
+            });
             let mut waiting = each.collect::<Result<Vec<_>>>()?;
             let readers =
                 corpora.iter().map(|(tenant, _)| call.reader(tenant)).collect::<Result<Vec<_>>>()?;
@@ -62,9 +60,11 @@ impl Service {
                 };
                 after[at] = listed.position;
                 let Some(stored) = readers[at].record(Find::Position(listed.position))? else { continue };
-                let Some(view) = call.present(&readers[at], stored, request.text != Some(false))? else {
-                    continue;
+                let view = match request.state {
+                    Some(state) => call.present_kept(&readers[at], stored.record, state)?,
+                    None => call.present_or_outline(&readers[at], stored, request.text != Some(false))?,
                 };
+                let Some(view) = view else { continue };
                 bytes += view
                     .text
                     .iter()
@@ -77,35 +77,49 @@ impl Service {
                 }
             }
             let more = waiting.iter().any(|rest| !rest.is_empty());
-            Ok(Page {
-                items,
-                next_cursor: more
-                    .then(|| cursors.seal(after.map(Position::to_le_bytes).concat()))
-                    .transpose()?,
-            })
+            Ok(Page { items, next_cursor: more.then(|| cursors.seal_numbers(after)).transpose()? })
         })
     }
+}
+
+/// Each kind of record has one field that lists pick it by.
+fn topic(kind: Kind, request: &ListRecords) -> Result<Option<String>> {
+    let own = match kind {
+        Kind::Edge => "relation",
+        Kind::Assertion => "predicate",
+        _ => "session",
+    };
+    let fields =
+        [("session", &request.session), ("relation", &request.relation), ("predicate", &request.predicate)];
+    let mut given = fields.into_iter().filter_map(|(field, topic)| Some((field, topic.as_ref()?)));
+    if let Some((other, _)) = given.clone().find(|(field, _)| *field != own) {
+        return Err(Error::invalid(format!("does not apply to this list; it takes {own}")).at(other));
+    }
+    Ok(given.next().map(|(_, topic)| topic.clone()))
 }
 
 impl Call<'_> {
     fn listed(
         &mut self,
-        tenant: &Tenant,
-        head: Head,
+        (tenant, head): (&Tenant, Head),
+        state: Option<State>,
         narrowing: &Narrowing,
         after: Position,
         limit: usize,
     ) -> Result<VecDeque<Listed>> {
-        let index = &tenant.index(head, &self.service.tenants)?.index;
-        let (readable, cached) = index.view(self.scope.read_rule(tenant.id), self.now);
-        self.event.cached = Some(cached && self.event.cached != Some(false));
-        // Metadata and sessions are content, so a curator cannot narrow by them among records that it cannot read.
-        let curates = self.scope.holds(Role::Curator)
-            && tenant.id == self.tenant.id
-            && narrowing.filter.is_none()
-            && narrowing.session.is_none();
-        let managed = curates.then(|| index.view(self.scope.curate_rule(), self.now).0);
-        let views: Vec<_> = std::iter::once(&*readable).chain(managed.as_deref()).collect();
-        Ok(index.list(&views, narrowing, after, limit).into())
+        self.see(tenant, head, Lens::Read, |seen, call| {
+            // Metadata and topics are content, so a curator cannot narrow by them among records that it cannot read.
+            let curates = call.scope.holds(Role::Curator)
+                && tenant.id == call.tenant.id
+                && narrowing.filter.is_none()
+                && narrowing.topic.is_none();
+            let managed = curates.then(|| seen.index.see(call.scope.curate_rule(), call.now, None));
+            let keeps = |audience: &Audience| call.scope.controls(audience);
+            let among = match state {
+                Some(state) => Among::Kept(state, &keeps, managed.as_ref()),
+                None => managed.as_ref().map_or(Among::Visible, Among::VisibleOr),
+            };
+            seen.list(among, narrowing, after, limit).into()
+        })
     }
 }

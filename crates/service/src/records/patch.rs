@@ -4,11 +4,13 @@ use bailiwick_audit::Action;
 use bailiwick_model::api::{IfMatch, NewDocument, NewMemory, RecordView};
 use bailiwick_model::json::{self, Object};
 use bailiwick_model::{Error, Kind, Limits, Privilege, Record, Result};
+use bailiwick_policy::Sources;
 use serde_json::{Value, json};
 
 use super::draft::Draft;
-use super::write::Item;
-use crate::call::{Call, Plan};
+use super::write::Written;
+use super::{Gathered, Gathering, Home};
+use crate::call::Call;
 use crate::content::{Embedded, Text};
 use crate::{Caller, Service};
 
@@ -28,23 +30,34 @@ impl Service {
             call.write(|call| {
                 call.wait_out_reindex()?;
                 let reader = call.reader(&tenant)?;
-                let old = call.find_to_change(&reader, kind, id)?;
+                let (old, before) = call.find_to_change(&reader, kind, id)?;
                 call.scope.may(Privilege::Write, &old.record.audience, call.now)?;
                 versions.check(old.record.version)?;
-                let recipe = reader.layout()?.recipe.clone();
-                let draft = call.patched(
-                    &old.record,
-                    reader.text(old.position, &old.record, &recipe.embedder)?,
-                    patch,
-                )?;
-                let (features, layout) = (reader.features(&old)?, reader.layout.clone());
+                let text = reader.text(old.position, &old.record, &reader.layout()?.recipe.embedder)?;
+                let (draft, mut gathering) =
+                    (call.patched(&old.record, text, patch)?, Gathering::new(&reader));
+                let old = gathering.old(call, old)?;
+                let items = vec![gathering.item(call, &draft, Some(old), None)?];
+                // Sources that were just cited are readable, whatever became of those before.
+                let cited_anew =
+                    draft.derived_from.is_some() || (draft.reaffirms && before == Sources::Stale);
+                let sources = if cited_anew { Sources::Readable } else { before };
+                let (plan, hand, layout) =
+                    (gathering.finish(call, &items)?, call.hand(&reader)?, reader.layout.clone());
                 drop(reader);
 
-                let item = Item { draft: &draft, old: Some((old, features)), field: None };
-                let Plan { expect, ops, mut answer } =
-                    call.plan_items(vec![item], layout, &mut embedded, Plan::nothing(()))?;
-                let record = answer.pop().ok_or_else(|| Error::internal("nothing was planned"))?.record;
-                Ok(Plan { expect, ops, answer: call.present_changed(record, &recipe, Some(draft.text)) })
+                let mut plan =
+                    call.plan_items(Gathered { items, hand, layout: layout.clone(), plan }, &mut embedded)?;
+                let Written { record, status, reason, .. } =
+                    plan.answer.pop().ok_or_else(|| Error::internal("nothing was planned"))?;
+                let home = Home { tenant: tenant.id, layout: layout.as_ref().map(|(layout, _)| &**layout) };
+                let view = call.present_changed(
+                    record,
+                    sources,
+                    home,
+                    Some(draft.text).filter(|_| reason.is_none()),
+                );
+                Ok(plan.answering(RecordView { status: reason.as_ref().map(|_| status), reason, ..view }))
             })
         })
     }
@@ -66,8 +79,9 @@ impl Call<'_> {
         let limits = &self.service.limits;
         let draft = match record.kind {
             Kind::Document => Draft::document(json::from_value(request)?, limits)?,
-            Kind::Memory => Draft::memory(json::from_value(request)?, limits)?,
+            _ => Draft::memory(json::from_value(request)?, limits)?,
         };
+        let draft = Draft { is_patch: true, reaffirms: patch.contains_key("text"), ..draft };
         match (draft.key == record.key, draft.dataset == record.audience.dataset) {
             (true, true) => Ok(draft),
             (same_key, _) => Err(Error::invalid("cannot be changed; write a new record").at(if same_key {

@@ -1,64 +1,136 @@
 //! Turning records that passed the rule into answers.
 
-use bailiwick_model::api::{Description, Provenance, RecordView};
-use bailiwick_model::{Access, Content, Details, Kind, Record, Result, TenantId};
-use bailiwick_policy::{Clause, Managed, Readable};
+use bailiwick_model::api::{Description, Provenance, RecordView, State};
+use bailiwick_model::{Access, Details, Kind, Record, Result, TenantId};
+use bailiwick_policy::{Clause, Lens, Outlined, Readable, Sources};
 
 use crate::call::Call;
-use crate::content::{Recipe, Text};
+use crate::content::{Layout, Text};
 use crate::tenant::{Reader, Stored};
 
+/// Where a record is kept, and how its passages were made.
+#[derive(Clone, Copy)]
+pub struct Home<'a> {
+    pub tenant: TenantId,
+    pub layout: Option<&'a Layout>,
+}
+
 impl Call<'_> {
-    /// A stored record as the caller may see it, if at all: whole for a reader, without content for a curator.
-    pub(super) fn present(
+    /// A stored record, if the caller may read it.
+    pub fn present(
         &mut self,
         reader: &Reader,
-        Stored { position, record, .. }: Stored,
+        stored: Stored,
         with_text: bool,
     ) -> Result<Option<RecordView>> {
-        let (tenant, recipe) = (reader.tenant.id, &reader.layout()?.recipe);
-        if !self.scope.may_read(tenant, &record, self.now).allows() {
-            let Some(record) =
-                self.scope.admit_as_curator(tenant, record, self.now).map(Managed::into_record)
-            else {
-                return Ok(None);
-            };
-            self.touch(&record, Clause::Curator).hash = None;
-            return Ok(Some(outline(record, recipe, tenant)));
-        }
-        let Some(readable) = self.scope.admit(tenant, record, self.now) else { return Ok(None) };
-        self.touch(readable.record(), readable.clause());
-        let text =
-            with_text.then(|| reader.text(position, readable.record(), &recipe.embedder)).transpose()?;
-        Ok(Some(whole(readable, text, recipe, tenant)))
+        let sources = self.sources(reader, &stored.record, Lens::Read)?;
+        let readable = self.scope.admit(reader.tenant.id, stored.record, sources, self.now);
+        readable
+            .map(|readable| self.present_admitted(reader, stored.position, readable, with_text))
+            .transpose()
     }
 
-    /// The answer to a change. One that shut the caller out gets little more than the new version.
-    pub(super) fn present_changed(&self, record: Record, recipe: &Recipe, text: Option<Text>) -> RecordView {
-        let tenant = self.tenant.id;
-        if let Some(readable) = self.scope.admit(tenant, record.clone(), self.now) {
-            return whole(readable, text, recipe, tenant);
+    pub fn present_admitted(
+        &mut self,
+        reader: &Reader,
+        position: u64,
+        readable: Readable,
+        with_text: bool,
+    ) -> Result<RecordView> {
+        let record = readable.record();
+        self.touch(record, readable.clause());
+        let text = match with_text && record.kind.has_text() {
+            true => Some(reader.text(position, record, &reader.layout()?.recipe.embedder)?),
+            false => None,
+        };
+        Ok(whole(readable, text, reader.home()))
+    }
+
+    /// A stored record as the caller may see it, if at all: whole for a reader, without content for a curator.
+    pub(super) fn present_or_outline(
+        &mut self,
+        reader: &Reader,
+        stored: Stored,
+        with_text: bool,
+    ) -> Result<Option<RecordView>> {
+        let (tenant, sources) = (reader.tenant.id, self.sources(reader, &stored.record, Lens::Read)?);
+        if self.scope.may_read(tenant, &stored.record, sources, self.now).allows() {
+            return self.present(reader, stored, with_text);
         }
-        match self.scope.admit_as_curator(tenant, record.clone(), self.now) {
-            Some(managed) => outline(managed.into_record(), recipe, tenant),
-            None => {
-                let bare = Record {
-                    details: Details::default(),
-                    content: Content { sha256: String::new(), ..record.content },
-                    ..record
-                };
-                let controls = self.scope.controls(&bare.audience);
-                let view = outline(bare, recipe, tenant);
-                RecordView { access: view.access.filter(|_| controls), ..view }
-            }
+        let reason = waiting(reader, &stored.record)?;
+        let Some(outlined) = self.scope.admit_as_curator(tenant, stored.record, sources, self.now) else {
+            return Ok(None);
+        };
+        self.touch(&outlined.record, Clause::Curator).hash = None;
+        Ok(Some(RecordView {
+            state: reason.as_ref().map(|_| State::Quarantined),
+            reason,
+            ..outline(outlined, reader.home())
+        }))
+    }
+
+    /// One of the caller's own records, without content, if it is still in this state.
+    pub(super) fn present_kept(
+        &mut self,
+        reader: &Reader,
+        record: Record,
+        state: State,
+    ) -> Result<Option<RecordView>> {
+        let (sources, reason) = (self.sources(reader, &record, Lens::Read)?, waiting(reader, &record)?);
+        let in_state = if state == State::Stale { sources == Sources::Stale } else { reason.is_some() };
+        if !(in_state
+            && self.scope.controls(&record.audience)
+            && self.scope.knows_of(&record, sources, self.now))
+        {
+            return Ok(None);
+        }
+        // Those who must rewrite a record need to know what from.
+        let derived_from =
+            record.derived_from().filter(|_| sources <= Sources::Stale).map(|source| source.id).collect();
+        self.touch(&record, if record.audience.managed { Clause::Curator } else { Clause::Owner }).hash =
+            None;
+        let description = Description { derived_from, ..Description::default() };
+        Ok(Some(RecordView {
+            state: Some(state),
+            reason,
+            description,
+            ..outline(self.scope.outline(record), reader.home())
+        }))
+    }
+
+    /// The answer to a change. One that leaves the caller unable to read gets little more than the new version.
+    pub fn present_changed(
+        &self,
+        record: Record,
+        sources: Sources,
+        home: Home,
+        text: Option<Text>,
+    ) -> RecordView {
+        match self.scope.admit(home.tenant, record.clone(), sources, self.now) {
+            Some(readable) => whole(readable, text, home),
+            None => outline(self.scope.outline(record), home),
         }
     }
 }
 
-fn whole(readable: Readable, text: Option<Text>, recipe: &Recipe, tenant: TenantId) -> RecordView {
-    let (record, withheld, access) = readable.into_parts();
-    let (kind, description) = (record.kind, describe(record.details.clone(), withheld));
-    let mut view = RecordView { description, ..view(record, access, recipe, tenant) };
+/// Why a record, or its replacement, is held.
+fn waiting(reader: &Reader, record: &Record) -> Result<Option<String>> {
+    let successor = reader.successor(record)?;
+    Ok(successor.as_ref().map_or(record, |successor| &successor.record).hold().map(|hold| hold.reason()))
+}
+
+fn whole(readable: Readable, text: Option<Text>, home: Home) -> RecordView {
+    let (mut record, withheld, access) = readable.into_parts();
+    let (kind, mut view) = (record.kind, view(&record, access, home));
+    let mut anchors = record.anchors();
+    match kind {
+        Kind::Edge => (view.from, view.to) = (anchors.next(), anchors.next()),
+        Kind::Assertion => view.on = anchors.next(),
+        _ => {}
+    }
+    drop(anchors);
+    view.payload = record.details.payload.take();
+    view.description = describe(&mut record, withheld);
     match text {
         None => {}
         Some(Text::Whole(text)) => view.text = Some(text),
@@ -70,32 +142,40 @@ fn whole(readable: Readable, text: Option<Text>, recipe: &Recipe, tenant: Tenant
     view
 }
 
-fn outline(mut record: Record, recipe: &Recipe, tenant: TenantId) -> RecordView {
-    let access = std::mem::take(&mut record.audience.access);
-    view(record, Some(access), recipe, tenant)
+fn outline(Outlined { record, access }: Outlined, home: Home) -> RecordView {
+    view(&record, access, home)
 }
 
-fn view(record: Record, access: Option<Access>, recipe: &Recipe, tenant: TenantId) -> RecordView {
+fn view(record: &Record, access: Option<Access>, home: Home) -> RecordView {
     RecordView {
-        id: record.id,
+        id: record.hold().and_then(|hold| hold.replaces).unwrap_or(record.id),
         version: record.version,
-        provenance: provenance(&record, recipe, tenant),
+        provenance: provenance(record, home),
         revision: (record.kind == Kind::Document).then(|| record.revision()),
-        key: record.key,
-        dataset: record.audience.dataset,
-        fleet: record.audience.fleet,
+        key: record.key.clone().filter(|_| record.kind.is_knowledge()),
+        dataset: record.audience.dataset.clone(),
+        fleet: record.audience.fleet.clone(),
         text: None,
         chunks: None,
         vector: None,
-        uri: record.details.uri,
+        uri: record.details.uri.clone(),
+        from: None,
+        to: None,
+        on: None,
+        payload: None,
         description: Description::default(),
+        state: None,
+        status: None,
+        reason: None,
         access,
         expires_at: record.expires_at,
     }
 }
 
-pub fn describe(details: Details, withheld: Vec<String>) -> Description {
-    let Details { title, r#type, session, speaker, occurred_at, metadata, fields, about, .. } = details;
+/// Takes the details out of the record.
+pub fn describe(record: &mut Record, withheld: Vec<String>) -> Description {
+    let Details { title, r#type, session, speaker, occurred_at, metadata, fields, about, .. } =
+        std::mem::take(&mut record.details);
     Description {
         title,
         r#type,
@@ -106,26 +186,30 @@ pub fn describe(details: Details, withheld: Vec<String>) -> Description {
         fields,
         withheld,
         about,
+        derived_from: record.derived_from().map(|source| source.id).collect(),
     }
 }
 
-pub fn provenance(record: &Record, recipe: &Recipe, tenant: TenantId) -> Provenance {
-    let origin = record.origin.clone();
+pub fn provenance(record: &Record, home: Home) -> Provenance {
+    let (origin, hand) = (&record.origin, record.origin.hands.first());
+    let recipe = home.layout.filter(|_| record.kind.has_text()).map(|layout| &layout.recipe);
     Provenance {
         uri: record.details.uri.clone(),
         revision: record.revision(),
         sha256: Some(record.content.sha256.clone()).filter(|sha256| !sha256.is_empty()),
-        pipeline: origin.pipeline,
-        written_by: origin.written_by,
-        modified_by: origin.modified_by,
-        agent: origin.agent,
+        pipeline: hand.map_or(bailiwick_model::Name::literal("unknown"), |hand| hand.pipeline.clone()),
+        task: hand.and_then(|hand| hand.task),
+        extraction_confidence: origin.confidence,
+        written_by: origin.written_by.clone(),
+        modified_by: origin.modified_by.clone(),
+        agent: origin.agent.clone(),
         managed: record.audience.managed,
-        global: tenant == TenantId::GLOBAL,
+        global: home.tenant == TenantId::GLOBAL,
         created_at: origin.created_at,
         recorded_at: record.content.recorded_at,
         modified_at: origin.modified_at,
-        chunker: recipe.chunker.clone(),
-        embedder: recipe.embedder.clone(),
+        chunker: recipe.map(|recipe| recipe.chunker.clone()),
+        embedder: recipe.map(|recipe| recipe.embedder.clone()),
         policy_version: origin.policy_version,
     }
 }

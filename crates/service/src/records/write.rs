@@ -4,75 +4,81 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bailiwick_audit::Action;
-use bailiwick_index::Features;
 use bailiwick_model::api::{
     NewDocuments, NewMemories, Status, WrittenDocument, WrittenDocuments, WrittenMemories, WrittenMemory,
+    WrittenRecord,
 };
-use bailiwick_model::{
-    Audience, Content, Details, Error, Id, Limits, Origin, Privilege, Record, RecordId, Result, Role,
-};
-use bailiwick_policy::Clause;
-use bailiwick_store::{Expect, Find, Op};
-use foldhash::HashSet;
+use bailiwick_model::{Error, Hand, Limits, Record, Result};
+use bailiwick_store::Op;
+use foldhash::{HashMap, HashSet};
 
 use super::draft::Draft;
+use super::gather::{Gathering, Item};
+use super::place::Placement;
+use super::revise::Revision;
 use crate::call::{Call, Plan};
 use crate::content::{Embedded, Layout, Pipeline, Prepare, Text};
-use crate::tenant::{Body, Reader, StampedLayout, Stored};
+use crate::gate::{self, Submission};
+use crate::tenant::{Body, StampedLayout};
 use crate::{Caller, Service};
 
 /// A record as a write left it.
 pub struct Written {
     pub record: Record,
     pub status: Status,
+    pub reason: Option<String>,
     pub passages: usize,
 }
 
-/// A draft, with the record that it replaces and that record's features.
-pub struct Item<'a> {
-    pub draft: &'a Draft,
-    pub old: Option<(Stored, Features)>,
-    /// Its place in the request, such as `memories[2]`.
-    pub field: Option<String>,
+impl From<Written> for WrittenRecord {
+    fn from(Written { record, status, reason, .. }: Written) -> Self {
+        Self { id: record.id, version: record.version, status, reason }
+    }
 }
 
-impl Item<'_> {
-    fn locate(&self, error: Error) -> Error {
-        self.field.iter().fold(error, Error::at)
-    }
+/// A batch, with all that was read for it.
+pub struct Gathered<'a> {
+    pub items: Vec<Item<'a>>,
+    pub hand: Hand,
+    pub layout: Option<StampedLayout>,
+    pub plan: Plan<()>,
 }
 
 impl Service {
     pub fn write_documents(&self, caller: &Caller, batch: NewDocuments) -> Result<WrittenDocuments> {
-        let documents = self.write_batch(caller, "documents", batch.documents, Draft::document)?.into_iter();
-        let answer = |Written { record, status, passages }| WrittenDocument {
+        let documents = self
+            .write_batch(caller, "documents", batch.documents, |new, _| Draft::document(new, &self.limits))?;
+        let answer = |Written { record, status, reason, passages }| WrittenDocument {
             id: record.id,
             version: record.version,
             revision: record.revision(),
             key: record.key.unwrap_or_default(),
             chunks: passages,
             status,
+            reason,
         };
-        Ok(WrittenDocuments { documents: documents.map(answer).collect() })
+        Ok(WrittenDocuments { documents: documents.into_iter().map(answer).collect() })
     }
 
     pub fn write_memories(&self, caller: &Caller, batch: NewMemories) -> Result<WrittenMemories> {
-        let memories = self.write_batch(caller, "memories", batch.memories, Draft::memory)?.into_iter();
-        let answer = |Written { record, status, .. }| WrittenMemory {
+        let memories =
+            self.write_batch(caller, "memories", batch.memories, |new, _| Draft::memory(new, &self.limits))?;
+        let answer = |Written { record, status, reason, .. }| WrittenMemory {
             id: record.id,
             key: record.key,
             version: record.version,
             status,
+            reason,
         };
-        Ok(WrittenMemories { memories: memories.map(answer).collect() })
+        Ok(WrittenMemories { memories: memories.into_iter().map(answer).collect() })
     }
 
-    fn write_batch<T>(
+    pub(crate) fn write_batch<T>(
         &self,
         caller: &Caller,
         list: &str,
         batch: Vec<T>,
-        draft: fn(T, &Limits) -> Result<Draft>,
+        draft: impl Fn(T, &Call) -> Result<Draft>,
     ) -> Result<Vec<Written>> {
         self.call(caller, Action::Write, |call| {
             Limits::check(list, batch.len(), self.limits.batch_items, "items")?;
@@ -80,39 +86,46 @@ impl Service {
             let drafts = batch
                 .into_iter()
                 .enumerate()
-                .map(|(at, new)| draft(new, &self.limits).map_err(|error| error.at(field(at))));
+                .map(|(at, new)| draft(new, call).map_err(|error| error.at(field(at))));
             let drafts = drafts.collect::<Result<Vec<_>>>()?;
             let mut keys = HashSet::default();
-            if let Some(at) = drafts
-                .iter()
-                .position(|draft| draft.key.as_ref().is_some_and(|key| !keys.insert((&draft.dataset, key))))
-            {
+            let is_repeat = |draft: &Draft| {
+                draft.key.clone().is_some_and(|key| !keys.insert((draft.dataset.clone(), key)))
+            };
+            if let Some(at) = drafts.iter().position(is_repeat) {
                 return Err(Error::invalid("comes twice in this batch").at("key").at(field(at)));
             }
-
-            let (tenant, mut embedded) = (call.tenant.clone(), Embedded::default());
-            call.write(|call| {
-                call.wait_out_reindex()?;
-                let reader = call.reader(&tenant)?;
-                let mut plan = Plan::nothing(());
-                let items = drafts.iter().enumerate().map(|(at, draft)| {
-                    Ok(Item {
-                        draft,
-                        old: call.replaced_by(&reader, draft, &mut plan)?,
-                        field: Some(field(at)),
-                    })
-                });
-                let (items, layout) = (items.collect::<Result<_>>()?, reader.layout.clone());
-                drop(reader);
-                call.plan_items(items, layout, &mut embedded, plan)
-            })
+            call.write_drafts(&drafts, |at| Some(field(at)))
         })
     }
 }
 
 impl Call<'_> {
+    /// Writes drafts of any kinds, all or none. `field` names one for a refusal.
+    pub fn write_drafts(
+        &mut self,
+        drafts: &[Draft],
+        field: impl Fn(usize) -> Option<String>,
+    ) -> Result<Vec<Written>> {
+        let (tenant, mut embedded) = (self.tenant.clone(), Embedded::default());
+        self.write(|call| {
+            call.wait_out_reindex()?;
+            let reader = call.reader(&tenant)?;
+            let (mut gathering, mut items) = (Gathering::new(&reader), Vec::with_capacity(drafts.len()));
+            for (at, draft) in drafts.iter().enumerate() {
+                let old =
+                    draft.key.as_ref().map(|key| gathering.by_key(call, draft.kind, &draft.dataset, key));
+                items.push(gathering.item(call, draft, old.transpose()?.flatten(), field(at))?);
+            }
+            let (plan, hand, layout) =
+                (gathering.finish(call, &items)?, call.hand(&reader)?, reader.layout.clone());
+            drop(reader);
+            call.plan_items(Gathered { items, hand, layout, plan }, &mut embedded)
+        })
+    }
+
     /// A reindex holds back new text for the moment that its last pass takes.
-    pub(super) fn wait_out_reindex(&mut self) -> Result<()> {
+    pub fn wait_out_reindex(&mut self) -> Result<()> {
         while self
             .tenant
             .layout()
@@ -125,76 +138,49 @@ impl Call<'_> {
         Ok(())
     }
 
-    /// The live record that has a draft's key. One that has expired is deleted, and leaves nothing to inherit.
-    fn replaced_by(
-        &self,
-        reader: &Reader,
-        draft: &Draft,
-        plan: &mut Plan<()>,
-    ) -> Result<Option<(Stored, Features)>> {
-        let Some(key) = &draft.key else { return Ok(None) };
-        let members: Vec<_> = if self.scope.holds(Role::Curator) {
-            vec![None]
-        } else {
-            self.scope.selves().iter().map(Some).collect()
-        };
-        for member in members {
-            let slot = self.tenant.key_slot(draft.kind, self.scope.fleet(), &draft.dataset, member, key);
-            let Some(stored) = reader.record(Find::Key(slot))? else {
-                plan.expect.push(Expect::KeyIsFree(slot));
-                continue;
-            };
-            if self.tenant.key_slot_of(&stored.record) != Some(slot) {
-                return Err(Error::damaged("a key in the store leads to another record"));
-            }
-            if !stored.record.has_expired(self.now) {
-                return reader.features(&stored).map(|features| Some((stored, features)));
-            }
-            plan.expect.push(Expect::Record(stored.record.id, stored.stamp));
-            plan.ops.push(Op::Delete(stored.record.id));
-        }
-        Ok(None)
-    }
-
-    /// Adds to `plan` the writing of each item, if the caller may write them all.
-    pub(super) fn plan_items(
-        &mut self,
-        mut items: Vec<Item>,
-        layout: Option<StampedLayout>,
-        embedded: &mut Embedded,
-        plan: Plan<()>,
-    ) -> Result<Plan<Vec<Written>>> {
-        let Plan { mut expect, mut ops, .. } = plan;
+    /// Plans the writing of each item, if the caller may write them all.
+    pub fn plan_items(&mut self, gathered: Gathered, embedded: &mut Embedded) -> Result<Plan<Vec<Written>>> {
+        let Gathered { mut items, hand, layout, plan: Plan { mut expect, mut ops, .. } } = gathered;
         let pipeline = self.service.pipelines.of(layout.as_ref().map(|(layout, _)| &**layout))?;
-        let mut written = Vec::with_capacity(items.len());
-        let (mut new_text, mut jobs) = (Vec::new(), Vec::new());
-        for (at, item) in items.iter_mut().enumerate() {
-            let (record, status) = self.revise(item, &pipeline).map_err(|error| item.locate(error))?;
-            let passages = item.old.as_ref().map_or(0, |(_, features)| features.passages.len());
-            expect.extend(item.old.as_ref().map(|(old, _)| Expect::Record(old.record.id, old.stamp)));
-            if item.old.as_ref().is_none_or(|(old, _)| old.record.content.digest != record.content.digest) {
-                let before = item.old.take().map(|(_, features)| features).unwrap_or_default();
-                jobs.push(Prepare {
-                    text: &item.draft.text,
-                    context: item.draft.details.context(),
-                    salt: record.salt,
-                    before,
-                });
-                new_text.push(at);
-            } else if status == Status::Stored {
+        let placements = self.place_all(&items, &hand, &pipeline)?;
+
+        let (mut written, mut new_text, mut jobs) = (Vec::with_capacity(items.len()), Vec::new(), Vec::new());
+        for (at, (item, placement)) in items.iter_mut().zip(placements).enumerate() {
+            let status = placement.status();
+            let Placement { record, changed, successor, overtaken, reason } = placement;
+            let passages = item.old.as_ref().map_or(0, |old| old.features.passages.len());
+            let is_new_text = record.kind.has_text()
+                && item.old_record().is_none_or(|old| old.content.digest != record.content.digest);
+            ops.extend(overtaken.map(Op::Delete));
+            if changed && !is_new_text {
                 ops.push(self.tenant.put(&record, None)?);
             }
-            written.push(Written { record, status, passages });
+            match successor {
+                Some(successor) if !record.kind.has_text() => ops.push(self.tenant.put(&successor, None)?),
+                None if !is_new_text => {}
+                successor => {
+                    let (draft, before) =
+                        (item.draft, item.old.take().map(|old| old.features).unwrap_or_default());
+                    jobs.push(Prepare {
+                        text: &draft.text,
+                        context: draft.details.context(),
+                        salt: record.salt,
+                        before,
+                    });
+                    new_text.push((at, successor));
+                }
+            }
+            written.push(Written { record, status, reason, passages });
         }
         if jobs.is_empty() {
             return Ok(Plan { expect, ops, answer: written });
         }
 
         let prepared = pipeline.prepare(jobs, embedded, |job, chunk| {
-            let item = &items[new_text[job]];
+            let item = &items[new_text[job].0];
             item.field.iter().cloned().chain([item.draft.vector_field(chunk)]).collect::<Vec<_>>().join(".")
         })?;
-        expect.push(Expect::Entry(self.tenant.layout_slot(), layout.as_ref().map(|(_, stamp)| *stamp)));
+        expect.push(self.tenant.expect_layout(layout.as_ref()));
         let layout: Arc<Layout> = match layout {
             Some((layout, _)) => layout,
             None => {
@@ -203,9 +189,9 @@ impl Call<'_> {
                 first.into()
             }
         };
-        for (at, prepared) in new_text.into_iter().zip(prepared) {
-            let Written { record, passages, .. } = &mut written[at];
-            *passages = prepared.passages.len();
+        for ((at, successor), prepared) in new_text.into_iter().zip(prepared) {
+            written[at].passages = prepared.passages.len();
+            let record = successor.as_ref().unwrap_or(&written[at].record);
             let mut parts = self.tenant.seal_passages(
                 record,
                 layout.generation,
@@ -218,91 +204,52 @@ impl Call<'_> {
         Ok(Plan { expect, ops, answer: written })
     }
 
-    /// The record that an item becomes, if the caller may make it so.
-    fn revise(&mut self, Item { draft, old, .. }: &Item, pipeline: &Pipeline) -> Result<(Record, Status)> {
-        let (old, now) = (old.as_ref().map(|(stored, _)| &stored.record), self.now);
-        let (audience, clause) = self.audience_for(draft, old)?;
-        let mut details = Details {
-            about: draft.about.clone().or_else(|| Some(old?.details.about.clone())).unwrap_or_default(),
-            ..draft.details.clone()
+    fn place_all(&mut self, items: &[Item], hand: &Hand, pipeline: &Pipeline) -> Result<Vec<Placement>> {
+        let revise = |item: &Item| {
+            self.revise(item, hand, &pipeline.recipe.embedder).map_err(|error| item.locate(error))
         };
-        let sets_hidden_field =
-            self.scope.write_fields(&audience, old.map(|old| &old.details.fields), &mut details.fields)?;
-        let expires_at = draft.expires_at.unwrap_or_else(|| old?.expires_at);
-        let digest = draft.text.digest(&self.tenant.key, details.context(), &pipeline.recipe.embedder);
+        let revisions = items.iter().map(revise).collect::<Result<Vec<_>>>()?;
+        let (judged, submissions): (Vec<_>, Vec<_>) = items
+            .iter()
+            .zip(&revisions)
+            .enumerate()
+            .filter_map(|(at, pair)| Some((at, submission(pair)?)))
+            .unzip();
+        let settings = self.tenant.directory().settings();
+        let objections = judged.into_iter().zip(gate::screen(&settings.gate, &submissions));
+        let mut objections: HashMap<_, _> =
+            objections.filter_map(|(at, objection)| Some((at, objection?))).collect();
 
-        let Some(old) = old else {
-            let user = self.scope.user();
-            let record = Record {
-                id: RecordId::random(),
-                kind: draft.kind,
-                version: 1,
-                key: draft.key.clone(),
-                handed_over: !audience.managed && audience.access.owner.as_ref() != Some(user),
-                audience,
-                expires_at,
-                details,
-                content: Content { version: 1, digest, sha256: draft.text.sha256(), recorded_at: now },
-                origin: Origin {
-                    pipeline: self.caller.pipeline.clone(),
-                    written_by: user.clone(),
-                    agent: self.scope.claims().agent.clone(),
-                    modified_by: user.clone(),
-                    created_at: now,
-                    modified_at: now,
-                    policy_version: self.scope.policy_version(),
-                },
-                salt: Id::random(),
-            };
-            self.touch(&record, clause);
-            return Ok((record, Status::Stored));
-        };
-
-        // Someone who has lost the right to read a record must not be able to test guesses at it, nor to
-        // carry its hidden fields to a wider audience.
-        let blind = !self.scope.knows_of(old, now);
-        if blind && audience != old.audience && details.fields != draft.details.fields {
-            return Err(Error::forbidden(
-                "you may no longer read the record under this key; delete it first",
-            ));
-        }
-        let same_access = audience.access.canonical() == old.audience.access.canonical();
-        if same_access
-            && digest == old.content.digest
-            && details == old.details
-            && expires_at == old.expires_at
-            && !blind
-            && !sets_hidden_field
-        {
-            self.touch(old, clause);
-            return Ok((old.clone(), Status::Unchanged));
-        }
-        let mut record = Record { expires_at, details, ..self.next_version(old, audience) };
-        if digest != old.content.digest || blind {
-            let sha256 = draft.text.sha256();
-            if sha256 != old.content.sha256 || blind {
-                record.content =
-                    Content { version: old.content.version + 1, digest, sha256, recorded_at: now };
-                record.origin.pipeline = self.caller.pipeline.clone();
+        let (mut placements, mut rewritten) = (Vec::with_capacity(items.len()), HashMap::default());
+        for (at, (item, mut revision)) in items.iter().zip(revisions).enumerate() {
+            // A source that this batch has just rewritten is cited as it now reads.
+            for source in revision.record.sources.iter_mut().filter(|source| source.text.is_some()) {
+                source.text = rewritten.get(&source.id.record).copied().or(source.text);
             }
-            record.content.digest = digest;
+            let clause = revision.clause;
+            let placement = Placement::of(item, revision, objections.remove(&at), self.now);
+            match item.old_record() {
+                Some(old) => {
+                    rewritten.insert(old.id, placement.record.content.version);
+                    self.touch_change(old, &placement.record, clause)?
+                }
+                None => self.touch(&placement.record, clause),
+            }
+            .quarantined = placement.reason.is_some();
+            placements.push(placement);
         }
-        self.touch_change(old, &record, clause)?;
-        Ok((record, Status::Stored))
+        Ok(placements)
     }
+}
 
-    fn audience_for(&self, draft: &Draft, old: Option<&Record>) -> Result<(Audience, Clause)> {
-        let (scope, directory, now) = (&self.scope, self.tenant.directory(), self.now);
-        let Some(old) = old else {
-            let audience = scope.create(draft.dataset.clone(), draft.access.as_ref(), &directory, now)?;
-            let clause = if audience.managed { Clause::Curator } else { Clause::Owner };
-            return Ok((audience, clause));
-        };
-        let clause = scope.may(Privilege::Write, &old.audience, now)?;
-        let changed =
-            draft.access.as_ref().map(|access| scope.change_access(&old.audience, access, &directory, now));
-        Ok((changed.transpose()?.unwrap_or_else(|| old.audience.clone()), clause))
-    }
+/// What the gate must see of a revision: nothing, if its words are as before and it did not object to them.
+fn submission<'a>((item, revision): (&'a Item, &'a Revision)) -> Option<Submission<'a>> {
+    let passed = item.old_record().filter(|old| old.hold().is_none_or(|hold| hold.objection.is_none()));
+    (revision.reworded || passed.is_none()).then_some(Submission {
+        record: &revision.record,
+        text: &item.draft.text,
+        passed,
+    })
 }
 
 fn body(text: &Text, pipeline: &Pipeline) -> Body {

@@ -21,7 +21,7 @@ pub struct Indexed {
     pub index: Index,
     /// `None` for a tenant that has no content yet.
     pub generation: Option<Generation>,
-    head: Head,
+    pub head: Head,
 }
 
 type Slot = Option<Indexed>;
@@ -32,36 +32,60 @@ struct Updates {
     put: Vec<(Stored, Option<Features>)>,
 }
 
+type Lent<'a> = MappedRwLockReadGuard<'a, Indexed>;
+
+impl<'a> Reader<'a> {
+    /// The tenant's index, at least as new as this snapshot.
+    pub fn index(&self, tenants: &OpenTenants) -> Result<Lent<'a>> {
+        let is_current =
+            |indexed: &Indexed| indexed.head == self.head || indexed.head.sequence > self.head.sequence;
+        self.tenant.lend(tenants, is_current, |slot| self.tenant.catch_up(slot, self))
+    }
+}
+
 impl Tenant {
-    /// The index, at least as new as `head`.
-    pub fn index(&self, head: Head, tenants: &OpenTenants) -> Result<MappedRwLockReadGuard<'_, Indexed>> {
-        let current = RwLockReadGuard::try_map(self.index.read(), |slot| {
-            slot.as_ref().filter(|indexed| indexed.head == head)
-        });
-        if let Ok(indexed) = current {
-            return Ok(indexed);
-        }
-        drop(current);
-        let before = self.heap_bytes.load(Ordering::Relaxed);
-        let slot = self.catch_up(self.index.upgradable_read())?;
-        if self.heap_bytes.load(Ordering::Relaxed) >> 20 > before >> 20 {
-            tenants.trim();
-        }
-        RwLockReadGuard::try_map(slot, Option::as_ref)
-            .map_err(|_| Error::internal("the index was not loaded"))
+    /// The index, at least as new as `head`. If it is newer, that is checked against the store, which may
+    /// have been rolled back.
+    pub fn index(&self, head: Head, tenants: &OpenTenants) -> Result<Lent<'_>> {
+        self.lend(tenants, |indexed| indexed.head == head, |slot| self.catch_up(slot, &self.reader()?))
     }
 
     /// Lets a writer pay for indexing what it wrote, so that the next search does not.
     pub fn follow_own_write(&self) {
         if let Some(slot) = self.index.try_upgradable_read().filter(|slot| slot.is_some())
-            && let Err(error) = self.catch_up(slot)
+            && let Err(error) = self.reader().and_then(|reader| self.catch_up(slot, &reader))
         {
             tracing::warn!(%error, "the index could not follow a write; the next search will try again");
         }
     }
 
-    fn catch_up<'a>(&self, slot: RwLockUpgradableReadGuard<'a, Slot>) -> Result<RwLockReadGuard<'a, Slot>> {
-        let reader = self.reader()?;
+    fn lend<'a>(
+        &'a self,
+        tenants: &OpenTenants,
+        is_current: impl Fn(&Indexed) -> bool,
+        catch_up: impl FnOnce(RwLockUpgradableReadGuard<'a, Slot>) -> Result<RwLockReadGuard<'a, Slot>>,
+    ) -> Result<Lent<'a>> {
+        let mut slot = self.index.read();
+        if !slot.as_ref().is_some_and(&is_current) {
+            drop(slot);
+            let (before, behind) = (self.heap_bytes.load(Ordering::Relaxed), self.index.upgradable_read());
+            slot = match behind.as_ref().is_some_and(is_current) {
+                true => RwLockUpgradableReadGuard::downgrade(behind),
+                false => catch_up(behind)?,
+            };
+            if self.heap_bytes.load(Ordering::Relaxed) >> 20 > before >> 20 {
+                tenants.trim();
+            }
+        }
+        RwLockReadGuard::try_map(slot, Option::as_ref)
+            .map_err(|_| Error::internal("the index was not loaded"))
+    }
+
+    fn catch_up<'a>(
+        &self,
+        slot: RwLockUpgradableReadGuard<'a, Slot>,
+        reader: &Reader,
+    ) -> Result<RwLockReadGuard<'a, Slot>> {
         let (head, generation) = (reader.head, reader.layout.as_ref().map(|(layout, _)| layout.generation));
         let updates = match slot.as_ref().filter(|indexed| indexed.generation == generation) {
             Some(indexed) if indexed.head == head => return Ok(RwLockUpgradableReadGuard::downgrade(slot)),
@@ -69,7 +93,7 @@ impl Tenant {
                 let changed = reader
                     .changes_since(indexed.head)?
                     .filter(|changed| changed.records.len() <= MOST_TO_CATCH_UP);
-                changed.map(|changed| read_updates(&reader, &indexed.index, changed)).transpose()?
+                changed.map(|changed| read_updates(reader, &indexed.index, changed)).transpose()?
             }
             None => None,
         };
@@ -85,7 +109,7 @@ impl Tenant {
                 index.tidy();
                 index
             }
-            None => self.load(&reader)?,
+            None => self.load(reader)?,
         };
         self.heap_bytes.store(self.within_budget(&index)?, Ordering::Relaxed);
         *slot = Some(Indexed { index, generation, head });

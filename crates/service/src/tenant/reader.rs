@@ -2,12 +2,13 @@
 
 use bailiwick_index::Features;
 use bailiwick_model::api::Chunk;
-use bailiwick_model::{Error, Record, Result};
+use bailiwick_model::{Digest, Error, Record, Result};
 use bailiwick_store::{Changed, Find, Head, Part, Position, RecordRow, Snapshot, Stamp};
 use serde::de::DeserializeOwned;
 
 use super::{Body, Passage, StampedLayout, StoredEntry, Tenant};
 use crate::content::{Generation, Layout, Text};
+use crate::records::Home;
 
 #[derive(Clone)]
 pub struct Stored {
@@ -69,11 +70,46 @@ impl Reader<'_> {
         Ok(self.records(&[wanted])?.pop().flatten())
     }
 
+    pub fn by_key(&self, slot: Digest) -> Result<Option<Stored>> {
+        match self.record(Find::Key(slot))? {
+            Some(stored) if self.tenant.key_slot_of(&stored.record) != Some(slot) => {
+                Err(Error::damaged("a key in the store leads to another record"))
+            }
+            found => Ok(found),
+        }
+    }
+
+    /// A record's held replacement, unless that went with one of its own sources.
+    pub fn successor(&self, record: &Record) -> Result<Option<Stored>> {
+        record.quarantine.successor.map_or(Ok(None), |id| self.record(Find::Id(id)))
+    }
+
+    pub fn home(&self) -> Home<'_> {
+        Home { tenant: self.tenant.id, layout: self.layout.as_ref().map(|(layout, _)| &**layout) }
+    }
+
+    /// The parts of one record, sealed for another that takes over its text.
+    pub fn reseal(&self, from: &Stored, to: &Record) -> Result<Vec<(Part, Vec<u8>)>> {
+        let features = self.features(from)?;
+        let passages =
+            (0..features.passages.len() as u32).map(|at| self.passage(from.position, &from.record, at));
+        let passages = passages.collect::<Result<Vec<_>>>()?;
+        let mut parts = self.tenant.seal_passages(to, self.layout()?.generation, &features, &passages)?;
+        parts.push(
+            self.tenant
+                .seal_body(to, &self.part(from.position, &from.record, Generation::FIRST, Part::Body)?)?,
+        );
+        Ok(parts)
+    }
+
     pub fn scan(&self, after: Position, limit: usize) -> Result<Vec<Stored>> {
         self.snapshot.scan(after, limit)?.into_iter().map(|row| self.open(row)).collect()
     }
 
     pub fn features(&self, stored: &Stored) -> Result<Features> {
+        if !stored.record.kind.has_text() {
+            return Ok(Features::default());
+        }
         self.features_in(stored, self.layout()?.generation)
     }
 

@@ -4,11 +4,11 @@
 use bailiwick_index::Features;
 use bailiwick_model::directory::{Entry, Section};
 use bailiwick_model::{Audience, Digest, Error, Kind, Name, Principal, Record, Result};
-use bailiwick_store::{EntryRow, Op, Part, RecordRow};
+use bailiwick_store::{EntryRow, Expect, Op, Part, RecordRow};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Tenant;
+use super::{StampedLayout, Tenant};
 use crate::content::{Generation, Layout};
 
 /// What was written and no passage holds.
@@ -75,8 +75,13 @@ impl Tenant {
         member: Option<&Principal>,
         key: &str,
     ) -> Digest {
-        let (kind, fleet, member) =
-            (kind.to_string(), fleet.map_or("", |fleet| fleet), member.map_or("", |member| member));
+        let (fleet, member) = (fleet.map_or("", |fleet| fleet), member.map_or("", |member| member));
+        let (fleet, dataset, member) = match kind {
+            Kind::Verdict => ("", "", ""),
+            Kind::Task => (fleet, "", member),
+            _ => (fleet, &**dataset, member),
+        };
+        let kind = kind.to_string();
         self.key.hash(&["key", &kind, fleet, dataset, member, key].map(str::as_bytes))
     }
 
@@ -166,6 +171,11 @@ impl Tenant {
 
     pub fn layout_slot(&self) -> Digest {
         self.key.hash(&[b"layout"])
+    }
+
+    /// That passages are still made as this layout says, or that there still is none.
+    pub fn expect_layout(&self, layout: Option<&StampedLayout>) -> Expect {
+        Expect::Entry(self.layout_slot(), layout.map(|(_, stamp)| *stamp))
     }
 
     pub fn put_layout(&self, layout: Layout) -> Result<Op> {

@@ -131,7 +131,7 @@ fn turning_the_built_in_issuer_off_needs_another_way_in() {
     world.service.unlock_tenant(&"acme".parse().unwrap()).unwrap();
     assert_eq!(changes(), before + 1);
     let settings = world.admin().get("/v1/settings").ok();
-    assert_eq!(settings, json!({"built_in_issuer": true, "authoritative_directory": true}));
+    assert_eq!([&settings["built_in_issuer"], &settings["authoritative_directory"]], [true, true]);
 }
 
 #[test]

@@ -1,0 +1,142 @@
+//! Walking edges. An edge is in a view only while both its ends are, so no walk meets a hidden record.
+
+use bailiwick_model::api::{Direction, Edge, Trust};
+use bailiwick_model::{Kind, RecordId};
+use bailiwick_policy::{Clause, Decision};
+use foldhash::HashMap;
+
+use crate::{Listed, Seen, Slot};
+
+/// Which edges to follow, and how far.
+pub struct Walk<'a> {
+    pub depth: usize,
+    pub relation: Option<&'a str>,
+    pub direction: Direction,
+    /// Demanded of every edge and memory on the way.
+    pub trust: Option<&'a Trust>,
+}
+
+/// An edge's place in a walk: how many hops out, and then its age.
+pub type Place = (u64, u64);
+
+pub struct Step {
+    pub edge: Edge,
+    pub version: u64,
+    /// The grant that admits the edge.
+    pub clause: Option<Clause>,
+    pub place: Place,
+    /// The memory that this edge is the first to reach.
+    pub reached: Option<Listed>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Hop {
+    edge: Slot,
+    near: Slot,
+    far: Slot,
+}
+
+impl Seen<'_> {
+    /// Up to `limit` of the edges around some memories, from after a place.
+    pub fn around(&self, starts: &[RecordId], walk: &Walk, after: Place, limit: usize) -> Vec<Step> {
+        let mut hops = Vec::new();
+        self.explore(starts, walk, |level, hop, is_first| {
+            if level > after.0 || (level, self.index.cards[hop.edge as usize].position) > after {
+                hops.push((level, hop, is_first));
+            }
+            hops.len() < limit
+        });
+        self.steps(hops)
+    }
+
+    /// A shortest path. Of several, the one whose edges are oldest, counting back from its end.
+    pub fn path(&self, from: RecordId, to: RecordId, walk: &Walk) -> Option<Vec<Step>> {
+        let (start, goal) = (self.visible(from)?, self.visible(to)?);
+        let mut reached_by = HashMap::default();
+        self.explore(&[from], walk, |level, hop, is_first| {
+            reached_by.extend(is_first.then_some((hop.far, (level, hop, true))));
+            hop.far != goal && start != goal
+        });
+        let (mut hops, mut at) = (Vec::new(), goal);
+        while at != start {
+            let step = *reached_by.get(&at)?;
+            hops.push(step);
+            at = step.1.near;
+        }
+        hops.reverse();
+        Some(self.steps(hops))
+    }
+
+    /// Breadth first. Gives each edge once, with its level and whether its far end is new, until told to stop.
+    fn explore(&self, starts: &[RecordId], walk: &Walk, mut visit: impl FnMut(u64, Hop, bool) -> bool) {
+        let mut frontier: Vec<Slot> = starts.iter().filter_map(|id| self.visible(*id)).collect();
+        let mut levels: HashMap<Slot, u64> = frontier.iter().map(|slot| (*slot, 0)).collect();
+        for level in 1..=walk.depth as u64 {
+            let mut hops: Vec<_> = frontier.drain(..).flat_map(|near| self.hops_from(near, walk)).collect();
+            hops.sort_unstable();
+            hops.dedup_by_key(|hop| hop.edge);
+            levels.reserve(hops.len());
+            for hop in hops {
+                let known = levels.get(&hop.far).copied();
+                // Both ways, an edge that leads back was already given from its other end.
+                if walk.direction == Direction::Both && known.is_some_and(|known| known + 1 < level) {
+                    continue;
+                }
+                if known.is_none() {
+                    levels.insert(hop.far, level);
+                    frontier.push(hop.far);
+                }
+                if !visit(level, hop, known.is_none()) {
+                    return;
+                }
+            }
+        }
+    }
+
+    fn hops_from(&self, near: Slot, walk: &Walk) -> impl Iterator<Item = Hop> {
+        let index = self.index;
+        let edges = index.lineage.dependants(near).iter().copied();
+        let edges =
+            edges.filter(|edge| self.view.records.contains(*edge) && index.kind_of(*edge) == Kind::Edge);
+        edges.filter_map(move |edge| {
+            let [from, to, ..] = index.lineage.sources(edge) else { return None };
+            let far = match walk.direction {
+                Direction::Both | Direction::Out if from.slot == near => to.slot,
+                Direction::Both | Direction::In if to.slot == near => from.slot,
+                _ => return None,
+            };
+            let wanted = walk.relation.is_none_or(|relation| index.topic_of(edge) == Some(relation))
+                && walk
+                    .trust
+                    .is_none_or(|trust| index.is_trusted(edge, trust) && index.is_trusted(far, trust));
+            wanted.then_some(Hop { edge, near, far })
+        })
+    }
+
+    fn steps(&self, hops: Vec<(u64, Hop, bool)>) -> Vec<Step> {
+        let (index, mut clauses) = (self.index, HashMap::default());
+        let step = |(level, Hop { edge, near, far }, is_first): (u64, Hop, bool)| {
+            let card = &index.cards[edge as usize];
+            let outward = index.lineage.sources(edge).first().is_some_and(|from| from.slot == near);
+            let [from, to] =
+                if outward { [near, far] } else { [far, near] }.map(|end| index.cards[end as usize].id);
+            let decide = || match self.rule.decide(index.audience_of(edge), self.now) {
+                Decision::Allow(clause) => Some(clause),
+                Decision::Refuse(_) => None,
+            };
+            Step {
+                edge: Edge {
+                    id: card.id,
+                    from,
+                    to,
+                    relation: index.topic_of(edge).unwrap_or_default().into(),
+                },
+                version: card.version,
+                clause: *clauses.entry(index.entries[edge as usize].audience).or_insert_with(decide),
+                place: (level, card.position),
+                reached: is_first.then(|| self.listed(far)),
+            }
+        };
+        hops.into_iter().map(step).collect()
+    }
+}

@@ -1,0 +1,100 @@
+//! Listing what a caller sees, oldest first.
+
+use std::hash::BuildHasher;
+
+use bailiwick_model::api::State;
+use bailiwick_model::{Audience, Kind, RecordId, Time};
+use bailiwick_policy::Sources;
+
+use crate::{Life, Narrowing, Seen, Slot};
+
+/// A record of a list.
+#[derive(Clone, Copy, Debug)]
+pub struct Listed {
+    pub position: u64,
+    pub created_at: Time,
+}
+
+/// Which records a list is of.
+#[derive(Clone, Copy)]
+pub enum Among<'a> {
+    Visible,
+    /// Also those that a curator's view has.
+    VisibleOr(&'a Seen<'a>),
+    /// Those in this state whose audience passes the test. A curator's view may stand in for the caller's own.
+    Kept(State, &'a dyn Fn(&Audience) -> bool, Option<&'a Seen<'a>>),
+    /// The visible ones that wait for a reviewer.
+    Held,
+}
+
+impl Seen<'_> {
+    /// Up to `limit` records after a position.
+    pub fn list(&self, among: Among, narrowing: &Narrowing, after: u64, limit: usize) -> Vec<Listed> {
+        let index = self.index;
+        let first = index.cards.partition_point(|card| card.position <= after) as Slot;
+        let slots: Box<dyn Iterator<Item = Slot>> = match &narrowing.key {
+            Some(key) => {
+                let hash = index.slots.hasher().hash_one(key.as_str());
+                Box::new(index.by_key.range((hash, first)..=(hash, Slot::MAX)).map(|&(_, slot)| slot))
+            }
+            None => Box::new(first..index.cards.len() as Slot),
+        };
+        let wanted = slots.filter(|&slot| self.is_among(slot, among) && index.passes(slot, narrowing));
+        wanted.take(limit).map(|slot| self.listed(slot)).collect()
+    }
+
+    /// The visible assertions on a visible record.
+    pub fn claims(&self, on: RecordId, predicate: Option<&str>) -> Vec<Listed> {
+        let Some(target) = self.visible(on) else { return Vec::new() };
+        let (index, lineage) = (self.index, &self.index.lineage);
+        let is_claim = |slot: &Slot| {
+            self.view.records.contains(*slot)
+                && index.kind_of(*slot) == Kind::Assertion
+                && lineage.sources(*slot).first().is_some_and(|tie| tie.slot == target)
+                && predicate.is_none_or(|predicate| index.topic_of(*slot) == Some(predicate))
+        };
+        let mut slots: Vec<_> = lineage.dependants(target).iter().copied().filter(is_claim).collect();
+        slots.sort_unstable();
+        slots.dedup();
+        slots.into_iter().map(|slot| self.listed(slot)).collect()
+    }
+
+    pub fn has(&self, kind: Kind, id: RecordId) -> bool {
+        self.visible(id).is_some_and(|slot| self.index.kind_of(slot) == kind)
+    }
+
+    pub(crate) fn visible(&self, id: RecordId) -> Option<Slot> {
+        self.index.slots.get(&id).copied().filter(|slot| self.view.records.contains(*slot))
+    }
+
+    pub(crate) fn listed(&self, slot: Slot) -> Listed {
+        let card = &self.index.cards[slot as usize];
+        Listed { position: card.position, created_at: card.created_at }
+    }
+
+    fn is_among(&self, slot: Slot, among: Among) -> bool {
+        let (index, visible) = (self.index, self.view.records.contains(slot));
+        let entry = &index.entries[slot as usize];
+        let curated = |curator: &Seen| curator.view.records.contains(slot);
+        match among {
+            Among::Visible => visible,
+            Among::VisibleOr(curator) => visible || curated(curator),
+            // A record that has a held replacement waits behind it.
+            Among::Held => visible && entry.life != Life::Live && !index.has_successor(slot),
+            Among::Kept(state, keeps, curator) => {
+                let passes = self.view.audiences.contains(entry.audience) && self.now < entry.expires_at;
+                let in_state = match state {
+                    State::Stale => {
+                        passes && entry.life == Life::Live && self.sources_of(slot) == Sources::Stale
+                    }
+                    State::Quarantined => {
+                        (entry.life == Life::Held || index.has_successor(slot))
+                            && (curator.is_some_and(curated)
+                                || (passes && self.sources_of(slot) <= Sources::Stale))
+                    }
+                };
+                in_state && keeps(index.audience_of(slot))
+            }
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What a draft makes of a record, if the caller may make it so.
+
+use bailiwick_model::{
+    Audience, Content, Details, Digest, Error, Hand, Id, Kind, Origin, Privilege, Quarantine, Record,
+    RecordId, Result,
+};
+use bailiwick_policy::Clause;
+
+use super::draft::Draft;
+use super::gather::Item;
+use crate::call::Call;
+
+/// The next version of a record, before the gate has seen it.
+pub struct Revision {
+    pub record: Record,
+    pub clause: Clause,
+    /// Its text or details differ from those before, or must not be known not to.
+    pub reworded: bool,
+}
+
+impl Revision {
+    pub fn differs_from(&self, old: &Record) -> bool {
+        self.reworded
+            || self.record.audience.access.canonical() != old.audience.access.canonical()
+            || (self.record.expires_at, &self.record.sources) != (old.expires_at, &old.sources)
+    }
+}
+
+impl Call<'_> {
+    /// A first version without text, stamped with who made it.
+    pub fn new_record(&self, kind: Kind, audience: Audience, details: Details, hand: Hand) -> Record {
+        let (user, now) = (self.scope.user(), self.now);
+        Record {
+            id: RecordId::random(),
+            kind,
+            version: 1,
+            key: None,
+            handed_over: !audience.managed && audience.access.owner.as_ref() != Some(user),
+            audience,
+            expires_at: None,
+            details,
+            content: Content {
+                version: 1,
+                digest: Default::default(),
+                sha256: String::new(),
+                recorded_at: now,
+            },
+            origin: Origin {
+                hands: vec![hand],
+                confidence: None,
+                written_by: user.clone(),
+                agent: self.scope.claims().agent.clone(),
+                modified_by: user.clone(),
+                created_at: now,
+                modified_at: now,
+                policy_version: self.scope.policy_version(),
+            },
+            sources: Vec::new(),
+            quarantine: Quarantine::default(),
+            salt: Id::random(),
+        }
+    }
+
+    pub(super) fn revise(&self, item: &Item, hand: &Hand, embedder: &str) -> Result<Revision> {
+        let (draft, old, now) = (item.draft, item.old_record(), self.now);
+        let (audience, clause) = self.audience_for(draft, old)?;
+        let mut details = Details {
+            about: draft.about.clone().or_else(|| Some(old?.details.about.clone())).unwrap_or_default(),
+            ..draft.details.clone()
+        };
+        let sets_hidden_field = draft.kind == Kind::Memory
+            && self.scope.write_fields(&audience, old.map(|old| &old.details.fields), &mut details.fields)?;
+        let (expires_at, sources) =
+            (draft.expires_at.unwrap_or_else(|| old?.expires_at), item.sources.clone());
+        let has_text = draft.kind.has_text();
+        let digest = if has_text {
+            draft.text.digest(&self.tenant.key, details.context(), embedder)
+        } else {
+            Digest::default()
+        };
+        let sha256 = || if has_text { draft.text.sha256() } else { String::new() };
+
+        let Some((old, state)) = old.zip(item.old.as_ref().map(|old| old.sources)) else {
+            let mut record = self.new_record(draft.kind, audience, details, hand.clone());
+            (record.key, record.expires_at, record.sources) = (draft.key.clone(), expires_at, sources);
+            (record.content.digest, record.content.sha256) = (digest, sha256());
+            record.origin.confidence = draft.confidence;
+            return Ok(Revision { record, clause, reworded: true });
+        };
+
+        // Someone who has lost the right to read a record must not be able to test guesses at it, nor to
+        // carry its hidden fields to a wider audience.
+        let blind = !self.scope.knows_of(old, state, now);
+        if blind && audience != old.audience && details.fields != draft.details.fields {
+            return Err(Error::forbidden(
+                "you may no longer read the record under this key; delete it first",
+            ));
+        }
+        let reworded = digest != old.content.digest || details != old.details || blind || sets_hidden_field;
+        let mut record = Record { expires_at, details, sources, ..self.next_version(old, audience) };
+        if digest != old.content.digest || blind {
+            let sha256 = sha256();
+            if sha256 != old.content.sha256 || blind {
+                record.content =
+                    Content { version: old.content.version + 1, digest, sha256, recorded_at: now };
+                record.origin.confidence = draft.confidence;
+            }
+            record.content.digest = digest;
+        }
+        if reworded && draft.is_patch {
+            record.origin.add_hand(hand.clone());
+        } else if reworded {
+            record.origin.hands = vec![hand.clone()];
+        }
+        Ok(Revision { record, clause, reworded })
+    }
+
+    fn audience_for(&self, draft: &Draft, old: Option<&Record>) -> Result<(Audience, Clause)> {
+        let (scope, directory, now) = (&self.scope, self.tenant.directory(), self.now);
+        let Some(old) = old else {
+            let audience = match draft.kind {
+                Kind::Task => {
+                    let audience = scope.personal(draft.dataset.clone());
+                    scope.may(Privilege::Create, &audience, now).map(|_| audience)?
+                }
+                _ => scope.create(draft.dataset.clone(), draft.access.as_ref(), &directory, now)?,
+            };
+            let clause = if audience.managed { Clause::Curator } else { Clause::Owner };
+            return Ok((audience, clause));
+        };
+        let clause = scope.may(Privilege::Write, &old.audience, now)?;
+        let changed =
+            draft.access.as_ref().map(|access| scope.change_access(&old.audience, access, &directory, now));
+        Ok((changed.transpose()?.unwrap_or_else(|| old.audience.clone()), clause))
+    }
+}

@@ -1,0 +1,73 @@
+//! Review: what waits for a decision, the decisions, and incidents.
+
+mod incidents;
+mod quarantine;
+mod verdicts;
+
+use bailiwick_audit::Action;
+use bailiwick_index::{Among, Narrowing};
+use bailiwick_model::api::{Page, Paging};
+use bailiwick_model::{Result, Role};
+use bailiwick_policy::Lens;
+use bailiwick_store::Find;
+
+use crate::call::Call;
+use crate::cursor::{Cursors, DEFAULT_PAGE};
+use crate::tenant::{Reader, Stored};
+use crate::{Caller, Service};
+
+/// A page ends early once it holds this much.
+const PAGE_BYTES: usize = 32 << 20;
+
+/// One of the lists of a reviewer or an admin.
+struct Listing<'a> {
+    name: &'a str,
+    role: Role,
+    lens: Lens,
+    among: Among<'a>,
+    narrowing: Narrowing,
+}
+
+impl Service {
+    /// `show` gives an item and its size, or `None` for a record that the caller may not see after all.
+    fn list_for_review<T>(
+        &self,
+        caller: &Caller,
+        Listing { name, role, lens, among, narrowing }: Listing,
+        paging: &Paging,
+        show: impl Fn(&mut Call, &Reader, Stored) -> Result<Option<(T, usize)>>,
+    ) -> Result<Page<T>> {
+        self.call(caller, Action::ListPending, |call| {
+            call.scope.require(role)?;
+            let (limit, tenant) = (self.limits.page_size(paging.limit, DEFAULT_PAGE)?, call.tenant.clone());
+            let cursors = Cursors { key: &tenant.key, list: name };
+            let [mut after] = cursors.open_numbers(paging.cursor.as_deref())?;
+            let (mut items, mut bytes) = (Vec::new(), 0);
+            // Until the page is full, so that an item that is left out shortens nothing.
+            loop {
+                let listed = call.see(&tenant, call.head, lens, |seen, _| {
+                    seen.list(among, &narrowing, after, limit + 1)
+                })?;
+                if listed.is_empty() {
+                    return Ok(Page { items, next_cursor: None });
+                }
+                let reader = call.reader(&tenant)?;
+                for position in listed.into_iter().map(|listed| listed.position) {
+                    let (touched, stored) =
+                        (call.event.records.len(), reader.record(Find::Position(position))?);
+                    if let Some((item, size)) =
+                        stored.map(|stored| show(call, &reader, stored)).transpose()?.flatten()
+                    {
+                        if items.len() == limit || bytes >= PAGE_BYTES {
+                            call.event.records.truncate(touched);
+                            return Ok(Page { items, next_cursor: Some(cursors.seal_numbers([after])?) });
+                        }
+                        items.push(item);
+                        bytes += size;
+                    }
+                    after = position;
+                }
+            }
+        })
+    }
+}
