@@ -250,6 +250,8 @@ fn searches(dice: &mut Dice) -> Vec<Value> {
 }
 
 fn line(stage: &Stage, request: &str, Answer { status, headers, mut body, .. }: Answer) -> String {
+    // Two equal failures would prove nothing.
+    assert!(status < 500, "{request}: {body}");
     number_ids(stage, &mut body);
     format!("{request}: {status} {:?} {body}", [headers.get("etag"), headers.get("content-length")])
 }

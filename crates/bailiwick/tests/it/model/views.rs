@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::dice::Dice;
 use super::rule::Judge;
 use super::stage::{Stage, dated};
-use super::state::{Caller, Record, State, passages, set};
+use super::state::{Caller, Record, State, items, passages, set};
 use crate::support::Person;
 
 /// One caller, looking at one moment.
@@ -28,9 +28,7 @@ impl<'a> Views<'a> {
                 ["/v1/memories".into(), self.stage.path(0)].map(|path| self.person.get(&path).status);
             return assert_eq!((search.status, others), (status, [status; 2]));
         }
-        ["memories", "documents"]
-            .into_iter()
-            .for_each(|list| self.check_list(list, dice.pick(&[2, 100, 100])));
+        ["memories", "documents"].into_iter().for_each(|list| self.check_list(list, dice.chance(30)));
         self.check_searches(&dice.vector());
         (0..self.state.records.len()).for_each(|number| self.check_get(number));
         dice.rng
@@ -43,11 +41,17 @@ impl<'a> Views<'a> {
         self.state.records.iter().enumerate()
     }
 
-    fn check_list(&self, list: &str, limit: usize) {
+    fn check_list(&self, list: &str, in_pages: bool) {
         let mut known: Vec<_> =
             self.records().filter(|(_, record)| record.list == list && self.judge.knows_of(record)).collect();
         known.sort_by_key(|(_, record)| (record.created_at, record.tenant.is_none()));
-        let listed = self.person.list(&format!("/v1/{list}?limit={limit}"));
+        let listed = if in_pages {
+            self.person.list(&format!("/v1/{list}?limit=2"))
+        } else {
+            let page = self.person.get(&format!("/v1/{list}?limit={}", known.len().max(1))).ok();
+            assert!(page["next_cursor"].is_null(), "the list of {list} goes on");
+            items(&page["items"]).into()
+        };
         let numbers: Vec<_> = listed.iter().map(|item| self.stage.number(&item["id"])).collect();
         assert_eq!(numbers, Vec::from_iter(known.iter().map(|(number, _)| *number)), "the list of {list}");
         listed.iter().zip(known).for_each(|(item, (_, record))| self.check_shown(item, record));
@@ -58,13 +62,17 @@ impl<'a> Views<'a> {
         let expected: Vec<_> = readable
             .flat_map(|(number, record)| record.texts.iter().map(move |text| (number, text)))
             .collect();
-        for mode in ["keyword", "vector", "hybrid"] {
+        // What is ranked is checked again before it leaves, so a wrong row shows only by taking another's place.
+        let exact = expected.len().max(1);
+        for (mode, limit) in
+            ["keyword", "vector", "hybrid"].into_iter().flat_map(|mode| [(mode, exact), (mode, 1000)])
+        {
             let mut hits =
-                self.person.search(json!({"query": "note", "vector": vector, "mode": mode, "limit": 1000}));
+                self.person.search(json!({"query": "note", "vector": vector, "mode": mode, "limit": limit}));
             hits.sort_by_cached_key(|hit| (self.stage.number(&hit["id"]), hit["chunk"].as_u64()));
             let found: Vec<_> =
                 hits.iter().map(|hit| (self.stage.number(&hit["id"]), &hit["text"])).collect();
-            assert_eq!(found, expected, "{mode} search");
+            assert_eq!(found, expected, "{mode} search for {limit}");
         }
     }
 
