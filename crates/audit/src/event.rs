@@ -24,6 +24,10 @@ pub enum Action {
     Traverse,
     Resolve,
     Feedback,
+    /// Records were read for the chat model, or an extraction moved on.
+    Extract,
+    /// The classifier judged a write that had waited for it.
+    Recheck,
     ListPending,
     Decide,
     OpenIncident,

@@ -120,6 +120,12 @@ impl Options {
         config.embedding.model_dir =
             variable("BAILIWICK_MODEL_DIR").map(Into::into).or(config.embedding.model_dir);
         config.embedding.api_key = variable("BAILIWICK_EMBEDDER_API_KEY");
+        if let Some(extraction) = &mut config.extraction {
+            extraction.api_key = variable("BAILIWICK_EXTRACTION_API_KEY");
+        }
+        if let Some(gate) = &mut config.gate {
+            gate.api_key = variable("BAILIWICK_CLASSIFIER_API_KEY");
+        }
         config.master_key = variable("BAILIWICK_MASTER_KEY");
         if let Ok(files) = rlimit::increase_nofile_limit(u64::MAX) {
             config.max_open_tenants = config.max_open_tenants.min((files / FILES_PER_TENANT).try_into()?);

@@ -13,6 +13,7 @@ use crate::args::Options;
 use crate::output::say;
 
 const UPKEEP_EVERY: Duration = Duration::from_secs(5);
+const QUEUES_EVERY: Duration = Duration::from_secs(1);
 const LONGEST_STOP: Duration = Duration::from_secs(20);
 
 pub fn run(options: &Options, listen: Option<SocketAddr>) -> Result<()> {
@@ -32,6 +33,21 @@ pub fn run(options: &Options, listen: Option<SocketAddr>) -> Result<()> {
             std::thread::sleep(UPKEEP_EVERY);
         }
     });
+    // Each on a thread of its own, so that a slow model holds up nothing else.
+    let queues = [
+        (config.extraction.is_some(), Service::extract_due as fn(&Service) -> bool),
+        (config.gate.is_some(), Service::recheck_due),
+    ];
+    for (_, run_due) in queues.into_iter().filter(|(configured, _)| *configured) {
+        let service = service.clone();
+        std::thread::spawn(move || {
+            loop {
+                if !run_due(&service) {
+                    std::thread::sleep(QUEUES_EVERY);
+                }
+            }
+        });
+    }
 
     let address = listen.unwrap_or(config.listen);
     if !address.ip().is_loopback() {

@@ -1,5 +1,6 @@
 //! The one typed configuration. A setting that is unknown, or that this release cannot enforce, is refused.
 
+mod inference;
 mod issuer;
 
 use std::net::{Ipv4Addr, SocketAddr};
@@ -7,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use bailiwick_model::{Error, Limits, Result};
 pub use bailiwick_text::embed::EmbedderSpec;
+pub use inference::{Extraction, Gate};
 pub use issuer::{Graph, Issuer, SecretSource, secure_url};
 use serde::Deserialize;
 
@@ -19,6 +21,10 @@ pub struct Config {
     /// By default, the one that the data was written with; for a new install, `local`.
     pub embedder: Option<EmbedderSpec>,
     pub embedding: Embedding,
+    /// Without it, conversations are only stored.
+    pub extraction: Option<Extraction>,
+    /// Without it, the write gate has only its own rules.
+    pub gate: Option<Gate>,
     pub limits: Limits,
     #[serde(rename = "issuer", deserialize_with = "issuer::read_all")]
     pub issuers: Vec<Issuer>,
@@ -54,6 +60,8 @@ impl Default for Config {
             listen: (Ipv4Addr::LOCALHOST, 7878).into(),
             embedder: None,
             embedding: Embedding::default(),
+            extraction: None,
+            gate: None,
             limits: Limits::default(),
             issuers: Vec::new(),
             memory_budget_bytes: None,
@@ -109,9 +117,13 @@ mod tests {
 
     #[test]
     fn unknown_settings_and_secrets_in_the_file_are_refused_by_name() {
-        for (toml, name) in
-            [("audit = false", "audit"), ("[limits]\nhit = 1", "hit"), ("master_key = 'x'", "master_key")]
-        {
+        for (toml, name) in [
+            ("audit = false", "audit"),
+            ("[limits]\nhit = 1", "hit"),
+            ("master_key = 'x'", "master_key"),
+            ("[extraction]\napi_key = 'x'", "api_key"),
+            ("[gate]\napi_key = 'x'", "api_key"),
+        ] {
             assert!(Config::parse(toml).err().unwrap().message.contains(&format!("unknown field `{name}`")));
         }
     }

@@ -77,7 +77,8 @@ impl Index {
 
     /// Every record that waits for a reviewer, whoever may see it.
     pub fn held(&self) -> Vec<RecordId> {
-        self.ids(self.knowledge().filter(|slot| self.entries[*slot as usize].life != Life::Live))
+        let is_held = |slot: &Slot| self.exists(*slot) && self.entries[*slot as usize].life != Life::Live;
+        self.ids((0..self.cards.len() as Slot).filter(is_held))
     }
 
     fn knowledge(&self) -> impl Iterator<Item = Slot> {

@@ -15,6 +15,7 @@ mod list;
 mod narrow;
 mod rows;
 mod search;
+mod threads;
 mod view;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -38,6 +39,8 @@ pub use narrow::Narrowing;
 use rows::{Rows, Span};
 pub use search::{Ranked, Target, search};
 use smallvec::SmallVec;
+pub use threads::NearTurn;
+use threads::Threaded;
 pub use view::Seen;
 use view::{View, Views};
 
@@ -79,6 +82,7 @@ struct Card {
     topic: Option<CompactString>,
     time: Time,
     created_at: Time,
+    said_at: Option<Time>,
     facts: Facts,
     hands: SmallVec<[Signature; 1]>,
 }
@@ -94,6 +98,7 @@ pub struct Index {
     cards: Vec<Card>,
     slots: HashMap<RecordId, Slot>,
     by_key: BTreeSet<(u64, Slot)>,
+    threads: BTreeSet<Threaded>,
     audiences: Audiences,
     authors: Authors,
     lineage: Lineage,
@@ -118,6 +123,7 @@ impl Index {
             cards: Vec::new(),
             slots: HashMap::default(),
             by_key: BTreeSet::new(),
+            threads: BTreeSet::new(),
             audiences: Audiences::default(),
             authors: Authors::default(),
             lineage: Lineage::default(),
@@ -167,6 +173,7 @@ impl Index {
             topic: record.details.topic().map(Into::into),
             time: record.time(),
             created_at: record.origin.created_at,
+            said_at: record.said_at(),
             facts: Facts::new(&record.details.metadata),
             hands: record.origin.hands.iter().map(|hand| self.authors.sign(hand)).collect(),
         };
@@ -210,7 +217,7 @@ impl Index {
         let (entries, cards) = (std::mem::take(&mut self.entries), std::mem::take(&mut self.cards));
         let (audiences, lineage) = (std::mem::take(&mut self.audiences), std::mem::take(&mut self.lineage));
         let ids: Vec<_> = cards.iter().map(|card| card.id).collect();
-        (self.slots, self.by_key, self.card_bytes, self.garbage) = Default::default();
+        (self.slots, self.by_key, self.threads, self.card_bytes, self.garbage) = Default::default();
         for (old, (entry, card)) in (0..).zip(entries.into_iter().zip(cards)) {
             if entry.expires_at == DELETED {
                 continue;
@@ -236,6 +243,7 @@ impl Index {
         let per_record = size_of::<Entry>() + size_of::<Card>() + 2 * size_of::<(RecordId, Slot)>() + 24;
         self.entries.len() * per_record
             + self.card_bytes
+            + self.threads.len() * 2 * size_of::<Threaded>()
             + self.audiences.heap_bytes()
             + self.authors.heap_bytes()
             + self.lineage.heap_bytes()
@@ -269,12 +277,14 @@ impl Index {
 
     fn file(&mut self, slot: Slot) {
         self.by_key.extend(self.key_entry(slot));
+        self.threads.extend(self.threaded(slot));
         self.slots.insert(self.cards[slot as usize].id, slot);
         self.card_bytes += self.cards[slot as usize].heap_bytes();
     }
 
     fn unfile(&mut self, slot: Slot) {
         self.key_entry(slot).map(|entry| self.by_key.remove(&entry));
+        self.threaded(slot).map(|turn| self.threads.remove(&turn));
         self.slots.remove(&self.cards[slot as usize].id);
         self.card_bytes -= self.cards[slot as usize].heap_bytes();
     }

@@ -12,7 +12,6 @@ use bailiwick_store::Store;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-const PREFIX: &str = "job/";
 const LEASE: Duration = Duration::from_secs(120);
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(3600);
@@ -27,7 +26,9 @@ pub struct Job<W> {
     pub due: Time,
 }
 
+/// One queue. Work that may be slow has its own, so that it can run on a thread of its own.
 pub struct Jobs<W> {
+    prefix: String,
     store: Arc<dyn Store>,
     key: Arc<Key>,
     clock: Arc<dyn Clock>,
@@ -41,34 +42,48 @@ pub struct Lease<'a, W> {
     /// The job's stored bytes. They differ with every write, so they fence off an earlier holder.
     stored: Option<Vec<u8>>,
     job: Job<W>,
+    again: Option<Duration>,
 }
 
 impl<W: Serialize + DeserializeOwned> Jobs<W> {
-    pub fn new(store: Arc<dyn Store>, key: Arc<Key>, clock: Arc<dyn Clock>) -> Self {
-        Self { store, key, clock, work: PhantomData }
+    pub fn new(queue: &str, store: Arc<dyn Store>, key: Arc<Key>, clock: Arc<dyn Clock>) -> Self {
+        Self { prefix: format!("{queue}/"), store, key, clock, work: PhantomData }
     }
 
     pub fn pending(&self, name: &str) -> Result<Option<Job<W>>> {
-        let setting = format!("{PREFIX}{name}");
+        let setting = format!("{}{name}", self.prefix);
         self.store.setting(&setting)?.map(|stored| self.open(&setting, stored)).transpose()
     }
 
     /// Stores a job and runs it at once, in place of any of that name, whose runner then stops.
     pub fn run_now(&self, name: &str, work: W, run: impl FnOnce(&mut Lease<W>) -> Result<()>) -> Result<()> {
-        let setting = format!("{PREFIX}{name}");
-        let job = Job { work, failures: 0, last_error: None, due: self.clock.now() };
-        let mut lease = Lease { jobs: self, stored: self.store.setting(&setting)?, setting, job };
+        let mut lease = self.replacing(name, work)?;
         lease.renew()?;
         lease.finish(run)
+    }
+
+    /// Stores a job that is due at once, in place of any of that name, so that it runs at least once from now.
+    pub fn enqueue(&self, name: &str, work: W) -> Result<()> {
+        let mut lease = self.replacing(name, work)?;
+        while !lease.defer(Duration::ZERO)? {
+            lease.stored = self.store.setting(&lease.setting)?;
+        }
+        Ok(())
+    }
+
+    fn replacing(&self, name: &str, work: W) -> Result<Lease<'_, W>> {
+        let setting = format!("{}{name}", self.prefix);
+        let job = Job { work, failures: 0, last_error: None, due: self.clock.now() };
+        Ok(Lease { jobs: self, stored: self.store.setting(&setting)?, setting, job, again: None })
     }
 
     /// Runs each job that is due and that no other process claims first. Returns the failures by name.
     pub fn run_due(&self, mut run: impl FnMut(&mut Lease<W>) -> Result<()>) -> Result<Vec<(String, Error)>> {
         let mut failures = Vec::new();
-        for (setting, stored) in self.store.settings(PREFIX)? {
-            let name = setting[PREFIX.len()..].to_owned();
+        for (setting, stored) in self.store.settings(&self.prefix)? {
+            let name = setting[self.prefix.len()..].to_owned();
             let outcome = self.open(&setting, stored.clone()).and_then(|job| {
-                let mut lease = Lease { jobs: self, setting, stored: Some(stored), job };
+                let mut lease = Lease { jobs: self, setting, stored: Some(stored), job, again: None };
                 if lease.job.due <= self.clock.now() && lease.defer(LEASE)? {
                     lease.finish(&mut run)
                 } else {
@@ -90,9 +105,24 @@ impl<W: Serialize> Lease<'_, W> {
         &self.job.work
     }
 
+    /// How many runs in a row have failed.
+    pub fn failures(&self) -> u32 {
+        self.job.failures
+    }
+
+    /// Keeps the job for another run, if this one succeeds.
+    pub fn again_in(&mut self, wait: Duration) {
+        self.again = Some(wait);
+    }
+
     /// Fails if another runner has taken the job.
     pub fn renew(&mut self) -> Result<()> {
-        if self.defer(LEASE)? {
+        self.extend(Duration::ZERO)
+    }
+
+    /// Renews for a step that may take this much longer than usual.
+    pub fn extend(&mut self, by: Duration) -> Result<()> {
+        if self.defer(LEASE + by)? {
             Ok(())
         } else {
             Err(Error::conflict("another process has taken over this job"))
@@ -113,7 +143,12 @@ impl<W: Serialize> Lease<'_, W> {
 
     fn finish(mut self, run: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let Err(error) = run(&mut self) else {
-            return self.jobs.store.swap_setting(&self.setting, self.stored.as_deref(), None).map(drop);
+            (self.job.failures, self.job.last_error) = (0, None);
+            return match self.again {
+                Some(wait) => self.defer(wait),
+                None => self.jobs.store.swap_setting(&self.setting, self.stored.as_deref(), None),
+            }
+            .map(drop);
         };
         let wait = FIRST_RETRY.saturating_mul(2u32.saturating_pow(self.job.failures)).min(LONGEST_RETRY);
         self.job.failures += 1;
@@ -134,7 +169,7 @@ mod tests {
 
     fn runner() -> (Jobs<u32>, Arc<ManualClock>) {
         let (clock, key) = (Arc::new(ManualClock::default()), Key::new(&Secret::random()).unwrap());
-        (Jobs::new(Arc::new(Sqlite::in_memory().unwrap()), Arc::new(key), clock.clone()), clock)
+        (Jobs::new("job", Arc::new(Sqlite::in_memory().unwrap()), Arc::new(key), clock.clone()), clock)
     }
 
     /// The work that was due.
@@ -161,6 +196,21 @@ mod tests {
         assert_eq!(succeed(&jobs), [0; 0]);
         clock.advance(FIRST_RETRY);
         assert_eq!(succeed(&jobs), [7]);
+        assert_eq!(jobs.pending("a"), Ok(None));
+    }
+
+    #[test]
+    fn a_job_runs_again_if_it_asks_to_or_is_enqueued_while_it_runs() {
+        let (jobs, clock) = runner();
+        jobs.run_now("a", 7, |_| jobs.enqueue("a", 8)).unwrap();
+        let again = |lease: &mut Lease<u32>| {
+            lease.again_in(FIRST_RETRY);
+            Ok(())
+        };
+        assert_eq!(jobs.run_due(again), Ok(Vec::new()));
+        assert_eq!(succeed(&jobs), [0; 0]);
+        clock.advance(FIRST_RETRY);
+        assert_eq!(succeed(&jobs), [8]);
         assert_eq!(jobs.pending("a"), Ok(None));
     }
 

@@ -1,6 +1,7 @@
 //! The requests and answers that every interface shares.
 
 mod admin;
+mod conversations;
 mod graph;
 mod identity;
 mod records;
@@ -8,6 +9,7 @@ mod review;
 mod search;
 
 pub use admin::*;
+pub use conversations::*;
 pub use graph::*;
 pub use identity::*;
 pub use records::*;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Error, HitId, Incident, Principal, Time, Verdict};
+use crate::{Error, Extraction, HitId, Incident, Principal, Time, Verdict};
 
 /// A record, or one chunk, that another rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,6 +67,7 @@ pub enum Payload {
         /// `null` while the task is open.
         completed_at: Option<Time>,
     },
+    Conversation(Extraction),
     Feedback {
         hit: HitId,
         votes: i8,

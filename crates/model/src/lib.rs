@@ -3,6 +3,7 @@
 
 mod access;
 pub mod api;
+mod conversation;
 pub mod directory;
 mod error;
 mod filter;
@@ -16,6 +17,7 @@ mod record;
 mod time;
 
 pub use access::{Access, Audience, Privilege, Share};
+pub use conversation::{Extraction, ExtractionStatus, Tally};
 pub use error::{Code, Error, Result};
 pub use filter::{Facts, Filter};
 pub use graph::{Claim, Fraction, Payload, Rescore, Source};
@@ -23,7 +25,7 @@ pub use id::{Digest, HitId, Id, RecordId, RequestId, TenantId};
 pub use limits::Limits;
 pub use name::{Name, Principal, Role};
 pub use quarantine::{Hold, Incident, Objection, Offence, Quarantine, Queue, Ruling, Suspects, Verdict};
-pub use record::{Content, Details, Hand, Kind, Origin, Record};
+pub use record::{Content, Details, Hand, Kind, Origin, Record, TURN};
 pub use time::{Clock, ManualClock, SystemClock, Time};
 
 /// Describes a type that travels as a JSON string in the OpenAPI document.

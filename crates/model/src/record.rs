@@ -9,6 +9,9 @@ use crate::{
     Audience, Digest, Fraction, Hold, Id, Name, Payload, Principal, Quarantine, RecordId, Source, Time,
 };
 
+/// The `type` of a memory that is one turn of a conversation.
+pub const TURN: &str = "turn";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -17,6 +20,7 @@ pub enum Kind {
     Edge,
     Assertion,
     Task,
+    Conversation,
     Feedback,
     Verdict,
     Incident,
@@ -42,6 +46,7 @@ impl fmt::Display for Kind {
             Self::Edge => "edge",
             Self::Assertion => "assertion",
             Self::Task => "task",
+            Self::Conversation => "conversation",
             Self::Feedback => "feedback",
             Self::Verdict => "verdict",
             Self::Incident => "incident",
@@ -97,6 +102,12 @@ impl Record {
     /// The writer's revision, or else a count of the changes to the text.
     pub fn revision(&self) -> String {
         self.details.revision.clone().unwrap_or_else(|| self.content.version.to_string())
+    }
+
+    /// For a turn of a session, what orders it there. Rewording does not move it.
+    pub fn said_at(&self) -> Option<Time> {
+        let is_turn = self.details.r#type.as_deref() == Some(TURN) && self.details.session.is_some();
+        is_turn.then(|| self.details.occurred_at.unwrap_or(self.origin.created_at))
     }
 
     /// The time that `since` and `until` test.

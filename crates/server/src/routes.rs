@@ -2,6 +2,7 @@
 //! it says what each kind of caller gets.
 
 mod answers;
+mod conversations;
 mod directory;
 mod graph;
 mod identity;
@@ -20,6 +21,7 @@ pub fn all() -> OpenApiRouter<App> {
         public::routes(),
         identity::routes(),
         records::routes(),
+        conversations::routes(),
         graph::routes(),
         review::routes(),
         directory::routes(),

@@ -1,10 +1,16 @@
 //! The kinds of durable job, and the upkeep that a server does between requests.
 
-use bailiwick_jobs::Lease;
-use bailiwick_model::{Result, TenantId};
+use std::sync::Arc;
+
+use bailiwick_jobs::{Jobs, Lease};
+use bailiwick_model::{Name, RecordId, RequestId, Result, TenantId};
+use bailiwick_store::tenant_gone;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::call::Call;
 use crate::content::Recipe;
+use crate::tenant::Tenant;
 use crate::{ReindexProgress, Service};
 
 /// Its JSON form is part of the stored format.
@@ -15,16 +21,83 @@ pub(crate) enum Work {
     Reindex(Recipe),
 }
 
+/// The tenant that a job works in, and the request that led to it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Place {
+    name: Option<Name>,
+    id: TenantId,
+    pub request_id: RequestId,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Extract {
+    pub place: Place,
+    pub conversation: RecordId,
+}
+
+impl Call<'_> {
+    pub fn place(&self) -> Place {
+        Place {
+            name: self.caller.credential.tenant.clone(),
+            id: self.tenant.id,
+            request_id: self.caller.request_id,
+        }
+    }
+
+    /// Has the tenant's unchecked writes judged again. If that cannot be noted, a reviewer still can.
+    pub fn recheck_later(&self) {
+        if self.service.classifier.is_some()
+            && let Err(error) = self.service.rechecks.enqueue(&self.tenant.id.to_string(), self.place())
+        {
+            tracing::warn!(%error, "held writes may not be checked again");
+        }
+    }
+}
+
+/// Returns whether any job ran.
+fn run_due<W>(jobs: &Jobs<W>, mut run: impl FnMut(&mut Lease<W>) -> Result<()>) -> bool
+where
+    W: Serialize + DeserializeOwned,
+{
+    let mut ran = false;
+    let outcome = jobs.run_due(|lease| {
+        ran = true;
+        run(lease)
+    });
+    match outcome {
+        Ok(failures) => failures
+            .iter()
+            .for_each(|(job, error)| tracing::warn!(job, %error, "a job failed and will be retried")),
+        Err(error) => tracing::warn!(%error, "the jobs could not be read"),
+    }
+    ran
+}
+
 impl Service {
     /// Frees what is idle, and resumes jobs that failed or whose process died. Call it every few seconds.
     pub fn keep_up(&self) {
         self.door.forget_idle_subjects();
         self.tenants.trim();
-        match self.jobs.run_due(|lease| self.work(lease, &mut |_| {})) {
-            Ok(failures) => failures
-                .iter()
-                .for_each(|(job, error)| tracing::warn!(job, %error, "a job failed and will be retried")),
-            Err(error) => tracing::warn!(%error, "the jobs could not be read"),
+        run_due(&self.jobs, |lease| self.work(lease, &mut |_| {}));
+    }
+
+    /// Moves each extraction that is due on by one prompt. Returns whether there was any.
+    pub fn extract_due(&self) -> bool {
+        let extractor = self.extractor.as_ref();
+        extractor.is_some_and(|extractor| run_due(&self.extractions, |lease| self.extract(extractor, lease)))
+    }
+
+    /// Judges the writes that wait for the classifier, if it is back. Returns whether any were due.
+    pub fn recheck_due(&self) -> bool {
+        let classifier = self.classifier.as_ref();
+        classifier.is_some_and(|classifier| run_due(&self.rechecks, |lease| self.recheck(classifier, lease)))
+    }
+
+    /// `None` once the tenant is deleted, even if another has its name.
+    pub(crate) fn tenant_at(&self, place: &Place) -> Result<Option<Arc<Tenant>>> {
+        match self.tenants.fresh(place.name.as_ref()) {
+            Err(error) if error == tenant_gone() => Ok(None),
+            found => Ok(Some(found?.0).filter(|tenant| tenant.id == place.id)),
         }
     }
 

@@ -9,6 +9,7 @@ use bailiwick_seal::Hasher;
 use bailiwick_store::{Commit, Committed, Expect, Head, Op, tenant_gone};
 use bailiwick_token::Source;
 
+use crate::gate::Classified;
 use crate::tenant::{Reader, Tenant};
 use crate::{Caller, Service};
 
@@ -26,6 +27,7 @@ pub(crate) struct Call<'a> {
     pub now: Time,
     /// Use cases add what they touch; the rest is filled in here.
     pub event: Event,
+    pub classified: Classified<'a>,
     recorded: bool,
 }
 
@@ -66,7 +68,9 @@ impl Service {
             Ok(scope) => scope,
             Err(error) => return record(&tenant, caller, event, Err(error)),
         };
-        let mut call = Call { service: self, caller, tenant, head, scope, now, event, recorded: false };
+        let classified = Classified::by(self.classifier.as_ref());
+        let mut call =
+            Call { service: self, caller, tenant, head, scope, now, event, classified, recorded: false };
         let outcome = match action {
             Action::Identify => run(&mut call),
             _ if call.scope.holds(Role::Aligner) => {
@@ -74,6 +78,9 @@ impl Service {
             }
             _ => run(&mut call),
         };
+        if call.classified.failed && outcome.is_ok() {
+            call.recheck_later();
+        }
         if call.recorded {
             return outcome;
         }

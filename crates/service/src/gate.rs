@@ -1,15 +1,20 @@
 //! The write gate: which words of a write must wait for a reviewer.
 
+mod classified;
+
 use std::borrow::Cow;
+use std::ops::Range;
 
 use bailiwick_guard::injection;
-use bailiwick_model::directory::WriteGate;
+use bailiwick_model::directory::{Dataset, WriteGate};
 use bailiwick_model::json::Object;
 use bailiwick_model::{Details, Kind, Name, Objection, Offence, Payload, Record};
+pub use classified::{Classified, is_unchecked};
 use foldhash::HashSet;
 use serde_json::Value;
 
 use crate::content::Text;
+use crate::tenant::Tenant;
 
 const EXCERPT_CHARS: usize = 400;
 
@@ -34,34 +39,51 @@ enum Field<'a> {
     Within(&'static str, &'a str),
 }
 
-/// The objection to each submission, if there is one.
-pub fn screen(gate: &WriteGate, submissions: &[Submission]) -> Vec<Option<Objection>> {
+/// The objection to each submission, if there is one. It may wait for the classifier, so hold no snapshot.
+pub fn screen(
+    tenant: &Tenant,
+    submissions: &[Submission],
+    classified: &mut Classified,
+) -> Vec<Option<Objection>> {
+    let gate = tenant.directory().settings().gate;
     let objection = |submission: &Submission| {
         let found = gate.enabled.then(|| submission.new_words().iter().find_map(instruction)).flatten();
-        found.or_else(|| submission.untrusted_pipeline(gate))
+        found.or_else(|| submission.untrusted_pipeline(&gate))
     };
-    submissions.iter().map(objection).collect()
+    let mut objections: Vec<_> = submissions.iter().map(objection).collect();
+    if gate.enabled && classified.is_on() {
+        let undecided = objections.iter_mut().zip(submissions).filter(|(objection, _)| objection.is_none());
+        let undecided: Vec<_> =
+            undecided.map(|(objection, submission)| (objection, submission.words_to_send(tenant))).collect();
+        classified.ask(undecided.iter().flat_map(|(_, words)| words));
+        undecided.into_iter().for_each(|(objection, words)| *objection = classified.objection(&words));
+    }
+    objections
 }
 
-fn instruction(Words { field, text }: &Words) -> Option<Objection> {
-    let finding = injection::scan(text)?;
-    let (before, found) = (text.get(..finding.span.start)?, text.get(finding.span)?);
-    let start = before.chars().count();
-    let passage = Offence {
-        field: match field {
-            Field::Named(name) => (*name).into(),
-            Field::Chunk(at) => format!("chunks[{at}].text"),
-            Field::Within(name, key) => format!("{name}.{key}"),
-        },
-        start,
-        end: start + found.chars().count(),
-        excerpt: found.chars().take(EXCERPT_CHARS).collect(),
-    };
+fn instruction(words: &Words) -> Option<Objection> {
+    let finding = injection::scan(&words.text)?;
     Some(Objection {
         rule: Name::literal(finding.kind.name()),
         reason: finding.kind.reason().into(),
-        passage: Some(passage),
+        passage: words.offence(finding.span),
     })
+}
+
+impl Words<'_> {
+    fn offence(&self, bytes: Range<usize>) -> Option<Offence> {
+        let (start, found) = (self.text.get(..bytes.start)?.chars().count(), self.text.get(bytes)?);
+        Some(Offence {
+            field: match self.field {
+                Field::Named(name) => name.into(),
+                Field::Chunk(at) => format!("chunks[{at}].text"),
+                Field::Within(name, key) => format!("{name}.{key}"),
+            },
+            start,
+            end: start + found.chars().count(),
+            excerpt: found.chars().take(EXCERPT_CHARS).collect(),
+        })
+    }
 }
 
 impl<'a> Submission<'a> {
@@ -73,6 +95,15 @@ impl<'a> Submission<'a> {
             reason: "It came through a pipeline that the tenant does not trust.".into(),
             passage: None,
         })
+    }
+
+    /// The new words that may leave the server: none of a secured field.
+    fn words_to_send(&self, tenant: &Tenant) -> Vec<Words<'a>> {
+        let (mut words, directory) = (self.new_words(), tenant.directory());
+        let dataset = directory.get::<Dataset>(&self.record.audience.dataset);
+        let is_secured = |name| dataset.is_some_and(|dataset| dataset.secured_fields.contains_key(name));
+        words.retain(|words| !matches!(words.field, Field::Within("fields", name) if is_secured(name)));
+        words
     }
 
     /// Every string that a reader could be shown, and that has not passed before.

@@ -6,7 +6,7 @@ use bailiwick_audit::Action;
 use bailiwick_issuers::Checked;
 use bailiwick_model::api::Me;
 use bailiwick_model::directory::ServiceKey;
-use bailiwick_model::{Code, Digest, Error, Limits, Name, Principal, RequestId, Result, Time};
+use bailiwick_model::{Code, Digest, Error, Limits, Name, Principal, RecordId, RequestId, Result, Time};
 use bailiwick_token::{BuiltInIssuer, Claims, PresentedKey, Verified, fingerprint};
 use governor::{DefaultKeyedRateLimiter, Quota};
 use quick_cache::sync::Cache;
@@ -25,6 +25,14 @@ pub struct Caller {
     pub(crate) request_id: RequestId,
     /// The interface that the request came through, for provenance.
     pub(crate) pipeline: Name,
+    pub(crate) errand: Option<Errand>,
+}
+
+/// Work that the server finishes for a writer. What it writes has the server's pipeline, whatever the writer's
+/// key says, and the task that the writer had open when it asked.
+#[derive(Clone, Copy)]
+pub(crate) struct Errand {
+    pub task: Option<RecordId>,
 }
 
 /// Checks credentials, and how often each subject calls.
@@ -70,7 +78,7 @@ impl Service {
                 format!("a subject may send {limit} requests a second; slow down"),
             ));
         }
-        Ok(Caller { credential, request_id, pipeline })
+        Ok(Caller { credential, request_id, pipeline, errand: None })
     }
 
     /// Whether [`Service::authenticate`] would answer without blocking.

@@ -5,7 +5,8 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use bailiwick_model::{Error, Name, Result, TenantId, Time};
+use bailiwick_jobs::Jobs;
+use bailiwick_model::{Clock, Error, Name, Result, TenantId, Time};
 use bailiwick_seal::{Key, Secret};
 use bailiwick_store::sqlite::Sqlite;
 use bailiwick_store::{NewTenantRow, Store};
@@ -41,6 +42,10 @@ impl Install {
                 }
             }
         }
+    }
+
+    pub fn queue<W: Serialize + DeserializeOwned>(&self, name: &str, clock: &Arc<dyn Clock>) -> Jobs<W> {
+        Jobs::new(name, self.store.clone(), self.master.clone(), clock.clone())
     }
 
     pub fn setting<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {

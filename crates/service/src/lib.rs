@@ -7,6 +7,7 @@ mod answers;
 mod background;
 mod call;
 mod content;
+mod conversations;
 mod cursor;
 mod directory;
 mod gate;
@@ -26,8 +27,9 @@ mod trail;
 
 use std::sync::Arc;
 
-use background::Work;
+use background::{Extract, Place, Work};
 use bailiwick_config::Config;
+use bailiwick_inference::{Classifier, Extractor};
 use bailiwick_issuers::Issuers;
 use bailiwick_jobs::Jobs;
 use bailiwick_model::{Clock, Limits, Name, Result, Time};
@@ -51,6 +53,10 @@ pub struct Service {
     tenants: OpenTenants,
     pipelines: Pipelines,
     jobs: Jobs<Work>,
+    extractor: Option<Extractor>,
+    extractions: Jobs<Extract>,
+    classifier: Option<Classifier>,
+    rechecks: Jobs<Place>,
 }
 
 impl Service {
@@ -80,7 +86,11 @@ impl Service {
             issuers: Issuers::new(config)?,
             tenants: OpenTenants::new(install.clone(), config),
             pipelines: Pipelines::new(install.clone(), config),
-            jobs: Jobs::new(install.store.clone(), install.master.clone(), clock.clone()),
+            jobs: install.queue("job", &clock),
+            extractor: config.extraction.as_ref().map(Extractor::new),
+            extractions: install.queue("extraction", &clock),
+            classifier: config.gate.as_ref().map(Classifier::new),
+            rechecks: install.queue("recheck", &clock),
             install,
             clock,
         })

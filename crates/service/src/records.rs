@@ -18,7 +18,7 @@ use bailiwick_store::Find;
 pub(crate) use draft::Draft;
 pub(crate) use gather::Gathering;
 pub(crate) use present::{Home, describe, provenance};
-pub(crate) use write::Gathered;
+pub(crate) use write::{Gathered, Written};
 
 use crate::call::Call;
 use crate::tenant::{Reader, Stored};

@@ -2,6 +2,7 @@
 
 mod incidents;
 mod quarantine;
+mod recheck;
 mod verdicts;
 
 use bailiwick_audit::Action;

@@ -1,5 +1,7 @@
 //! Search: scope, visible rows, rank only those, load the winners, check the rule again, audit, answer.
 
+mod context;
+
 use std::sync::Arc;
 
 use bailiwick_audit::Action;
@@ -10,7 +12,8 @@ use bailiwick_policy::Lens;
 use bailiwick_rank::Query;
 use bailiwick_seal::Hasher;
 use bailiwick_store::{Find, Head};
-use bailiwick_text::{analyse, estimate_tokens};
+use bailiwick_text::analyse;
+use context::Budget;
 
 use crate::call::{Call, busy};
 use crate::content::{Generation, Pipeline};
@@ -37,6 +40,8 @@ impl Service {
     pub fn search(&self, caller: &Caller, request: &Search) -> Result<Hits> {
         self.call(caller, Action::Search, |call| {
             let limit = self.limits.page_size(request.limit, DEFAULT_HITS)?;
+            let around = request.context.unwrap_or(0).saturating_mul(limit);
+            Limits::check("context", around, self.limits.hits, "turns on each side (context times limit)")?;
             let narrowing = narrowing(request, &self.limits)?;
             let mut queries = Queries { request, made: Vec::new() };
             for attempt in 1..=ATTEMPTS {
@@ -44,7 +49,7 @@ impl Service {
                 let terms = request.query.as_deref().filter(|_| mode != Mode::Vector).map(analyse::query);
                 if let Some(mut ranked) = call.rank(&corpora, terms.as_deref(), &narrowing, limit)? {
                     ranked.retain(|one| request.min_score.is_none_or(|floor| one.score >= floor));
-                    let (hits, whole) = call.load(&corpora, &ranked, request.max_tokens)?;
+                    let (hits, whole) = call.load(&corpora, &ranked, request)?;
                     if whole || attempt == ATTEMPTS {
                         let expand = |expand| call.expand(&hits, expand, request.trust.as_ref());
                         let related = request.expand.as_ref().map(expand).transpose()?;
@@ -189,12 +194,7 @@ impl Call<'_> {
     }
 
     /// The winners from the store, and whether all were still as they had been ranked.
-    fn load(
-        &mut self,
-        corpora: &[Corpus],
-        ranked: &[Ranked],
-        max_tokens: Option<usize>,
-    ) -> Result<(Vec<Hit>, bool)> {
+    fn load(&mut self, corpora: &[Corpus], ranked: &[Ranked], request: &Search) -> Result<(Vec<Hit>, bool)> {
         let mut sources = Vec::with_capacity(corpora.len());
         for (target, corpus) in corpora.iter().enumerate() {
             let wanted: Vec<_> = ranked
@@ -206,7 +206,8 @@ impl Call<'_> {
             let records = reader.as_ref().map_or(Ok(Vec::new()), |reader| reader.records(&wanted))?;
             sources.push((reader, records.into_iter()));
         }
-        let (mut hits, mut whole, mut tokens) = (Vec::with_capacity(ranked.len()), true, 0);
+        let (mut hits, mut whole, mut budget) =
+            (Vec::with_capacity(ranked.len()), true, Budget::new(request.max_tokens));
         for one in ranked {
             let (reader, records) = &mut sources[one.target];
             let hit = match (reader.as_ref(), records.next().flatten()) {
@@ -217,17 +218,15 @@ impl Call<'_> {
                 }
                 _ => None,
             };
-            let Some(hit) = hit else {
+            let Some((reader, mut hit)) = reader.as_ref().zip(hit) else {
                 whole = false;
                 continue;
             };
-            if let Some(budget) = max_tokens {
-                tokens += estimate_tokens(&hit.text);
-                if tokens > budget {
-                    self.event.records.pop();
-                    break;
-                }
+            if !budget.affords(&hit.text) {
+                self.event.records.pop();
+                break;
             }
+            whole &= self.add_context(reader, &mut hit, request, &mut budget)?;
             hits.push(hit);
         }
         Ok((hits, whole))
@@ -263,6 +262,7 @@ impl Call<'_> {
             description: describe(&mut record, withheld),
             key: record.key,
             dataset: record.audience.dataset,
+            context: None,
         }))
     }
 }

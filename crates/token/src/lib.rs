@@ -2,6 +2,7 @@
 
 mod built_in;
 mod key;
+mod mandate;
 pub mod outside;
 
 use std::ops::Deref;
@@ -13,8 +14,8 @@ pub use built_in::BuiltInIssuer;
 pub use key::{KeyRef, PresentedKey};
 use serde::{Deserialize, Serialize};
 
-/// What a credential says of its holder.
-#[derive(Clone, Debug, PartialEq)]
+/// What a credential says of its holder. Its JSON form is stored in mandates.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Claims {
     /// `None` only for the operator.
     pub tenant: Option<Name>,
@@ -32,7 +33,8 @@ pub struct Claims {
 }
 
 /// Who vouches for a credential.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Source {
     BuiltIn,
     /// The operator, who holds the data directory, at work inside a tenant.

@@ -1,7 +1,10 @@
 //! Edges, claims, lineage, tasks, feedback and the write gate.
 
 mod claims;
+mod classifier;
+mod conversations;
 mod edges;
+mod extraction;
 mod feedback;
 mod gate;
 mod incidents;

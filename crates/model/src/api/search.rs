@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Description, Expand, Provenance, Subgraph};
+use super::{Description, Expand, Provenance, RecordView, Subgraph};
 use crate::json::Object;
 use crate::{HitId, Kind, Name, Principal, RecordId, Time};
 
@@ -28,7 +28,7 @@ impl HitKind {
     }
 }
 
-/// A search. Everything but `query`, `vector`, `mode` and `expand` can only narrow it.
+/// A search. Everything but `query`, `vector`, `mode`, `expand` and `context` can only narrow it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Search {
@@ -53,6 +53,8 @@ pub struct Search {
     pub min_score: Option<f32>,
     pub trust: Option<Trust>,
     pub expand: Option<Expand>,
+    /// How many earlier and how many later turns come with each hit that is a turn.
+    pub context: Option<usize>,
 }
 
 /// The provenance that a search demands, of everyone whose words a record holds.
@@ -86,6 +88,15 @@ pub struct Hit {
     #[serde(flatten)]
     pub description: Description,
     pub provenance: Provenance,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Context>,
+}
+
+/// The turns around a turn, each list oldest first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Context {
+    pub before: Vec<RecordView>,
+    pub after: Vec<RecordView>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

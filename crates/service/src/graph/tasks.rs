@@ -64,14 +64,15 @@ impl Service {
 impl Call<'_> {
     /// Who writes now, through what, and in which task.
     pub fn hand(&self, reader: &Reader) -> Result<Hand> {
-        let claims = self.scope.claims();
+        let (claims, errand) = (self.scope.claims(), self.caller.errand);
         let key = claims
             .key()
+            .filter(|_| errand.is_none())
             .and_then(|key| self.tenant.directory().get::<ServiceKey>(&key.name)?.terms.pipeline.clone());
         Ok(Hand {
             by: self.scope.user().clone(),
             agent: claims.agent.clone(),
-            task: self.current_task(reader)?,
+            task: errand.map_or_else(|| self.current_task(reader), |errand| Ok(errand.task))?,
             pipeline: key.unwrap_or_else(|| self.caller.pipeline.clone()),
             at: self.now,
         })

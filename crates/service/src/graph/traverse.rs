@@ -140,7 +140,7 @@ impl Call<'_> {
     }
 
     /// A memory with its text, but without the vector that it may have come with.
-    fn present_node(
+    pub fn present_node(
         &mut self,
         reader: &crate::tenant::Reader,
         stored: crate::tenant::Stored,

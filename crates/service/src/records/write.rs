@@ -36,6 +36,12 @@ impl From<Written> for WrittenRecord {
     }
 }
 
+impl From<Written> for WrittenMemory {
+    fn from(Written { record, status, reason, .. }: Written) -> Self {
+        Self { id: record.id, key: record.key, version: record.version, status, reason }
+    }
+}
+
 /// A batch, with all that was read for it.
 pub struct Gathered<'a> {
     pub items: Vec<Item<'a>>,
@@ -63,14 +69,7 @@ impl Service {
     pub fn write_memories(&self, caller: &Caller, batch: NewMemories) -> Result<WrittenMemories> {
         let memories =
             self.write_batch(caller, "memories", batch.memories, |new, _| Draft::memory(new, &self.limits))?;
-        let answer = |Written { record, status, reason, .. }| WrittenMemory {
-            id: record.id,
-            key: record.key,
-            version: record.version,
-            status,
-            reason,
-        };
-        Ok(WrittenMemories { memories: memories.into_iter().map(answer).collect() })
+        Ok(WrittenMemories { memories: memories.into_iter().map(Into::into).collect() })
     }
 
     pub(crate) fn write_batch<T>(
@@ -107,21 +106,29 @@ impl Call<'_> {
         drafts: &[Draft],
         field: impl Fn(usize) -> Option<String>,
     ) -> Result<Vec<Written>> {
-        let (tenant, mut embedded) = (self.tenant.clone(), Embedded::default());
-        self.write(|call| {
-            call.wait_out_reindex()?;
-            let reader = call.reader(&tenant)?;
-            let (mut gathering, mut items) = (Gathering::new(&reader), Vec::with_capacity(drafts.len()));
-            for (at, draft) in drafts.iter().enumerate() {
-                let old =
-                    draft.key.as_ref().map(|key| gathering.by_key(call, draft.kind, &draft.dataset, key));
-                items.push(gathering.item(call, draft, old.transpose()?.flatten(), field(at))?);
-            }
-            let (plan, hand, layout) =
-                (gathering.finish(call, &items)?, call.hand(&reader)?, reader.layout.clone());
-            drop(reader);
-            call.plan_items(Gathered { items, hand, layout, plan }, &mut embedded)
-        })
+        let mut embedded = Embedded::default();
+        self.write(|call| call.plan_drafts(drafts, &field, &mut embedded))
+    }
+
+    /// One attempt of [`Call::write_drafts`], for a use case that commits more along with them.
+    pub fn plan_drafts(
+        &mut self,
+        drafts: &[Draft],
+        field: impl Fn(usize) -> Option<String>,
+        embedded: &mut Embedded,
+    ) -> Result<Plan<Vec<Written>>> {
+        self.wait_out_reindex()?;
+        let tenant = self.tenant.clone();
+        let reader = self.reader(&tenant)?;
+        let (mut gathering, mut items) = (Gathering::new(&reader), Vec::with_capacity(drafts.len()));
+        for (at, draft) in drafts.iter().enumerate() {
+            let old = draft.key.as_ref().map(|key| gathering.by_key(self, draft.kind, &draft.dataset, key));
+            items.push(gathering.item(self, draft, old.transpose()?.flatten(), field(at))?);
+        }
+        let (plan, hand, layout) =
+            (gathering.finish(self, &items)?, self.hand(&reader)?, reader.layout.clone());
+        drop(reader);
+        self.plan_items(Gathered { items, hand, layout, plan }, embedded)
     }
 
     /// A reindex holds back new text for the moment that its last pass takes.
@@ -215,8 +222,8 @@ impl Call<'_> {
             .enumerate()
             .filter_map(|(at, pair)| Some((at, submission(pair)?)))
             .unzip();
-        let settings = self.tenant.directory().settings();
-        let objections = judged.into_iter().zip(gate::screen(&settings.gate, &submissions));
+        let objections =
+            judged.into_iter().zip(gate::screen(&self.tenant, &submissions, &mut self.classified));
         let mut objections: HashMap<_, _> =
             objections.filter_map(|(at, objection)| Some((at, objection?))).collect();
 

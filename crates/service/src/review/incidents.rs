@@ -61,7 +61,7 @@ impl Service {
     pub fn undo_incident(&self, caller: &Caller, id: &str) -> Result<IncidentView> {
         self.call_over_all(caller, Action::UndoIncident, |call| {
             let (id, tenant) = (call.asked_for(id)?, call.tenant.clone());
-            call.write(|call| {
+            let undone = call.write(|call| {
                 let reader = call.reader(&tenant)?;
                 let mut record = reader.record(Find::Id(id))?.ok_or_else(Error::no_such_record)?.record;
                 let Some(Payload::Incident(incident)) = record.details.payload.as_deref_mut() else {
@@ -89,7 +89,9 @@ impl Service {
                         }
                     },
                 )
-            })
+            })?;
+            call.recheck_later();
+            Ok(undone)
         })
     }
 

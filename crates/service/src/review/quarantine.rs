@@ -9,13 +9,13 @@ use bailiwick_store::{Expect, Find, Op};
 
 use super::Listing;
 use crate::call::{Call, Plan};
-use crate::tenant::{Reader, Stored};
+use crate::tenant::{OpenTenants, Reader, Stored};
 use crate::{Caller, Service};
 
 /// What waits under one id: a record, or the replacement that is held beside it.
-struct Case {
-    named: Stored,
-    successor: Option<Stored>,
+pub struct Case {
+    pub named: Stored,
+    pub successor: Option<Stored>,
 }
 
 impl Case {
@@ -25,7 +25,62 @@ impl Case {
         Ok(waits.then_some(Self { named, successor }))
     }
 
-    fn held(&self) -> &Stored {
+    /// The case of a held record, which may be a replacement.
+    pub fn holding(reader: &Reader, held: Stored) -> Result<Option<Self>> {
+        let named = match held.record.hold().and_then(|hold| hold.replaces) {
+            Some(predecessor) => reader.record(Find::Id(predecessor))?,
+            None => Some(held),
+        };
+        named.map_or(Ok(None), |named| Self::of(reader, named))
+    }
+
+    pub fn as_it_is(&self) -> [Expect; 2] {
+        [&self.named, self.held()].map(|stored| Expect::Record(stored.record.id, stored.stamp))
+    }
+
+    /// Plans that what is held goes live, as `finish` leaves it.
+    pub fn plan_release<T>(
+        &self,
+        reader: &Reader,
+        tenants: &OpenTenants,
+        finish: impl FnOnce(&mut Record),
+        plan: &mut Plan<T>,
+    ) -> Result<()> {
+        let (named, held) = (&self.named.record, self.held());
+        let mut record = Record {
+            id: named.id,
+            version: named.version + 1,
+            handed_over: named.handed_over,
+            audience: named.audience.clone(),
+            quarantine: Quarantine {
+                former_access: named.quarantine.former_access.clone(),
+                ..Quarantine::default()
+            },
+            ..held.record.clone()
+        };
+        let mut parts = None;
+        if let Some(successor) = &self.successor {
+            plan.ops.push(Op::Delete(successor.record.id));
+            record.quarantine = still_held(named);
+            record.sources.pop();
+            if record.sources != named.sources {
+                let rewired = [(record.id, record.sources.as_slice())].into_iter().collect();
+                if reader.index(tenants)?.index.cycle(&rewired).is_some() {
+                    return Err(Error::conflict("one of its sources now derives from it; reject it"));
+                }
+                plan.expect.push(Expect::Sequence(reader.head.sequence));
+            }
+            if record.kind.has_text() {
+                plan.expect.push(reader.tenant.expect_layout(reader.layout.as_ref()));
+                parts = Some(reader.reseal(held, &record)?);
+            }
+        }
+        finish(&mut record);
+        plan.ops.push(reader.tenant.put(&record, parts)?);
+        Ok(())
+    }
+
+    pub fn held(&self) -> &Stored {
         self.successor.as_ref().unwrap_or(&self.named)
     }
 
@@ -46,13 +101,7 @@ impl Service {
             narrowing,
         };
         self.list_for_review(caller, listing, paging, |call, reader, stored| {
-            let named = match stored.record.hold().and_then(|hold| hold.replaces) {
-                Some(predecessor) => reader.record(Find::Id(predecessor))?,
-                None => Some(stored),
-            };
-            let Some(case) = named.map(|named| Case::of(reader, named)).transpose()?.flatten() else {
-                return Ok(None);
-            };
+            let Some(case) = Case::holding(reader, stored)? else { return Ok(None) };
             let Some(readable) = call.admit_case(reader, &case)? else { return Ok(None) };
             let view = call.present_admitted(reader, case.held().position, readable, true)?;
             Ok(show(&case, view)
@@ -73,14 +122,18 @@ impl Service {
                 let case = call.case_to_decide(&reader, ticket)?;
                 let (named, held) = (&case.named.record, &case.held().record);
                 let mut plan = call.plan_verdict(&reader, Queue::Quarantine, named, decide)?;
-                let stored = [&case.named, case.held()];
-                plan.expect.extend(stored.map(|stored| Expect::Record(stored.record.id, stored.stamp)));
-                plan.ops.extend(case.successor.iter().map(|successor| Op::Delete(successor.record.id)));
+                plan.expect.extend(case.as_it_is());
                 call.touch(&Record { id: named.id, ..held.clone() }, Clause::Reviewer);
                 match (decide.decision, &case.successor) {
-                    (Ruling::Approved, _) => call.plan_release(&reader, &case, decide, &mut plan)?,
+                    (Ruling::Approved, _) => {
+                        let lapse = |record: &mut Record| {
+                            record.expires_at = record.expires_at.into_iter().chain(decide.expires_at).min();
+                        };
+                        case.plan_release(&reader, &self.tenants, lapse, &mut plan)?
+                    }
                     (Ruling::Rejected, None) => plan.ops.push(Op::Delete(named.id)),
-                    (Ruling::Rejected, Some(_)) => {
+                    (Ruling::Rejected, Some(successor)) => {
+                        plan.ops.push(Op::Delete(successor.record.id));
                         let quarantine = Quarantine {
                             former_access: named.quarantine.former_access.clone(),
                             ..still_held(named)
@@ -153,45 +206,5 @@ impl Call<'_> {
             }
         }
         Err(self.refuse_decided(reader, Queue::Quarantine, ticket.record)?)
-    }
-
-    fn plan_release(
-        &self,
-        reader: &Reader,
-        case: &Case,
-        decide: &Decide,
-        plan: &mut Plan<Verdict>,
-    ) -> Result<()> {
-        let (named, held) = (&case.named.record, case.held());
-        let mut record = Record {
-            id: named.id,
-            version: named.version + 1,
-            handed_over: named.handed_over,
-            audience: named.audience.clone(),
-            expires_at: held.record.expires_at.into_iter().chain(decide.expires_at).min(),
-            quarantine: Quarantine {
-                former_access: named.quarantine.former_access.clone(),
-                ..Quarantine::default()
-            },
-            ..held.record.clone()
-        };
-        let mut parts = None;
-        if case.successor.is_some() {
-            record.quarantine = still_held(named);
-            record.sources.pop();
-            if record.sources != named.sources {
-                let rewired = [(record.id, record.sources.as_slice())].into_iter().collect();
-                if reader.index(&self.service.tenants)?.index.cycle(&rewired).is_some() {
-                    return Err(Error::conflict("one of its sources now derives from it; reject it"));
-                }
-                plan.expect.push(Expect::Sequence(reader.head.sequence));
-            }
-            if record.kind.has_text() {
-                plan.expect.push(self.tenant.expect_layout(reader.layout.as_ref()));
-                parts = Some(reader.reseal(held, &record)?);
-            }
-        }
-        plan.ops.push(self.tenant.put(&record, parts)?);
-        Ok(())
     }
 }

@@ -108,6 +108,7 @@ impl Scene {
         let people = Who::ALL.map(|who| who.person(&world, fleet));
         let mut scene = Self { world, people, targets: Vec::new(), secrets: Vec::new() };
         scene.plant_records();
+        scene.plant_conversation();
         scene.plant_directory();
         scene
     }
@@ -137,6 +138,19 @@ impl Scene {
         let text = self.secret("another tenant's content", "secret-foreign", &[OtherTenant]);
         let foreign = memory(text, json!({"readers": ["everyone"]}));
         self.record("foreign", OtherTenant, "memories", foreign, &[OtherTenant]);
+    }
+
+    /// A turn that the reader finds, and beside it one that is the owner's alone.
+    fn plant_conversation(&mut self) {
+        self.secret("a private turn", "secret-turn", &[Owner]);
+        let [_, private] =
+            [("planted", json!(["user:reader"])), ("secret-turn", json!([]))].map(|(text, readers)| {
+                let messages = json!([{"role": "user", "content": text}]);
+                let conversation =
+                    json!({"session": "talk", "messages": messages, "access": {"readers": readers}});
+                self.person(Owner).post("/v1/conversations", conversation).ok()
+            });
+        self.target("conversation", private["id"].as_str().unwrap());
     }
 
     fn plant_directory(&mut self) {
