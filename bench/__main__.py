@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from bench import BenchError
-from bench.commands import directory, quality, search
+from bench.commands import align, directory, quality, search
 from bench.options import DATA
 
 
@@ -19,7 +19,12 @@ def parse() -> argparse.Namespace:
     verbatim = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__, formatter_class=verbatim)
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, module in {"search": search, "quality": quality, "directory": directory}.items():
+    for name, module in {
+        "search": search,
+        "quality": quality,
+        "directory": directory,
+        "align": align,
+    }.items():
         about = module.__doc__ or name
         command = commands.add_parser(
             name, help=about.splitlines()[0], description=about, formatter_class=verbatim

@@ -1,16 +1,15 @@
 """Passages and held-out queries from WordNet 3.0 (Princeton University), with MiniLM vectors."""
 
 import os
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench import BenchError, jsonl
+from bench import jsonl
 from bench.report import progress
+from bench.workload.wordnet import read_synsets
 
 Vectors = NDArray[np.float32]
 
@@ -50,9 +49,7 @@ class Corpus:
 
 
 def _generate(folder: Path, wordnet: Path) -> None:
-    if not (wordnet / "data.noun").exists():
-        raise BenchError(f"no WordNet in {wordnet}: install wordnet-base, or pass --wordnet")
-    synsets = list(_synsets(wordnet))
+    synsets = [{"topic": s.topic, "text": f"{', '.join(s.words)}: {s.gloss}"} for s in read_synsets(wordnet)]
     drawn = np.random.default_rng(0).permutation(len(synsets))
     # Passages keep WordNet's order, so neighbours, and thus a document's chunks, are related.
     passages = np.sort(drawn[QUERIES : QUERIES + PASSAGES])
@@ -60,23 +57,11 @@ def _generate(folder: Path, wordnet: Path) -> None:
     for name, array, picked in (("queries", "queries", drawn[:QUERIES]), ("passages", "base", passages)):
         progress(f"embedding {len(picked):,} {name}")
         rows = [{"id": number, **synsets[index]} for number, index in enumerate(picked)]
-        np.save(folder / f"{array}.npy", _embed([row["text"] for row in rows]))
+        np.save(folder / f"{array}.npy", embed([row["text"] for row in rows]))
         jsonl.write(folder / f"{name}.jsonl", rows)
 
 
-def _synsets(wordnet: Path) -> Iterator[jsonl.Json]:
-    for part in ("noun", "verb", "adj", "adv"):
-        for line in (wordnet / f"data.{part}").read_text(encoding="latin-1").splitlines():
-            if line.startswith(" "):  # The licence.
-                continue
-            head, _, gloss = line.partition(" | ")
-            _, topic, _, count, *rest = head.split()
-            # An adjective may end in a position marker, such as "(p)".
-            words = (re.sub(r"\(\w+\)$", "", word) for word in rest[: 2 * int(count, 16) : 2])
-            yield {"topic": int(topic), "text": f"{', '.join(words).replace('_', ' ')}: {gloss.strip()}"}
-
-
-def _embed(texts: list[str]) -> Vectors:
+def embed(texts: list[str], file: str = "onnx/model_quantized.onnx") -> Vectors:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     # Imported late: a run on an existing corpus has no use for a model runtime.
     import onnxruntime
@@ -84,7 +69,7 @@ def _embed(texts: list[str]) -> Vectors:
     from tokenizers import Tokenizer
 
     onnxruntime.disable_telemetry_events()
-    weights = hf_hub_download(MODEL, "onnx/model_quantized.onnx")
+    weights = hf_hub_download(MODEL, file)
     model = onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"])
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
     tokenizer.no_padding()
