@@ -11,7 +11,7 @@ use bailiwick_service::Service;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand};
 
-use crate::{answers, ingest, keys, memory, operator, policy, quarantine};
+use crate::{align, answers, ingest, keys, memory, operator, policy, quarantine};
 
 /// About what one open tenant holds: two databases with their logs, a few readers and an audit file.
 const FILES_PER_TENANT: u64 = 16;
@@ -57,6 +57,8 @@ pub enum Command {
     /// Create, list and delete tenants
     #[command(subcommand)]
     Tenant(operator::TenantCommand),
+    /// Propose which nodes of two graphs are the same thing
+    Align(align::Arguments),
     /// Move the data to the given embedder or chunk size, while search keeps working
     Reindex,
     /// Check or print the audit trail

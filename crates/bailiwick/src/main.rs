@@ -1,5 +1,6 @@
 //! The `bailiwick` command.
 
+mod align;
 mod answers;
 mod args;
 mod client;
@@ -52,6 +53,7 @@ fn run(Arguments { options, command }: Arguments) -> anyhow::Result<()> {
         Command::Forget { id } => memory::forget(&options, &id),
         Command::Token(arguments) => operator::token(&options, arguments),
         Command::Tenant(command) => operator::tenant(&options, command),
+        Command::Align(arguments) => align::run(&options, &arguments),
         Command::Reindex => operator::reindex(&options),
         Command::Audit(command) => operator::audit(&options, &command),
         Command::Key(command) => keys::run(&options, command),
