@@ -21,6 +21,18 @@ pub enum Action {
     Delete,
     /// What rested on a deleted record followed it.
     DeleteDerived,
+    /// What had expired, or was no longer held, left the files.
+    Purge,
+    PreviewDeletion,
+    PreviewErasure,
+    Erase,
+    Export,
+    /// A search for mentions of a subject.
+    Discover,
+    AdvanceWork,
+    RetryWork,
+    /// The ledger removed something again that a restore had brought back.
+    Replay,
     Traverse,
     Resolve,
     Feedback,

@@ -11,7 +11,7 @@ use bailiwick_service::Service;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand};
 
-use crate::{align, answers, ingest, keys, memory, operator, policy, quarantine};
+use crate::{align, answers, forgetting, ingest, keys, memory, operator, policy, quarantine};
 
 /// About what one open tenant holds: two databases with their logs, a few readers and an audit file.
 const FILES_PER_TENANT: u64 = 16;
@@ -72,6 +72,8 @@ pub enum Command {
     Key(keys::Command),
     #[command(flatten)]
     Answer(answers::Command),
+    #[command(flatten)]
+    Forgetting(forgetting::Command),
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -117,6 +119,7 @@ impl Options {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let mut config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
         config.data = self.data.clone().or(config.data);
+        config.ledger = variable("BAILIWICK_LEDGER").map(Into::into).or(config.ledger);
         config.embedder = self.embedder.clone().or(config.embedder);
         config.embedding.model = variable("BAILIWICK_EMBEDDER_MODEL").or(config.embedding.model);
         config.embedding.model_dir =
@@ -141,6 +144,15 @@ impl Options {
             bail!("this command works on the data directory, not through --url (BAILIWICK_URL)");
         }
         Ok(Arc::new(Service::open(&self.config()?, Arc::new(SystemClock))?))
+    }
+
+    /// For a command on which a mistyped path must not become a new install, where every check would pass.
+    pub fn existing_service(&self) -> Result<Arc<Service>> {
+        let folder = self.config()?.data_dir()?;
+        if self.url.is_none() && !folder.read_dir().is_ok_and(|mut files| files.next().is_some()) {
+            bail!("there is no data in {}", folder.display());
+        }
+        self.service()
     }
 
     pub fn tenant(&self) -> Name {

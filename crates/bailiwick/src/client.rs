@@ -56,10 +56,7 @@ impl Client {
         }
         if let Some(url) = &options.url {
             let token = options.token.clone().context("--url needs --token (BAILIWICK_TOKEN)")?;
-            return Ok(Self {
-                transport: Arc::new(Transport::Server(bailiwick_outbound::Client::new(), url.clone())),
-                token,
-            });
+            return Ok(Self { token, ..Self::anonymous(url) });
         }
         let (service, tenant) = (options.service()?, options.tenant());
         let member = Claims::member(tenant.clone(), Name::literal("local"), service.now(), Time::NEVER);
@@ -78,6 +75,14 @@ impl Client {
             )),
             token,
         })
+    }
+
+    /// For the routes that need no token.
+    pub fn anonymous(url: &url::Url) -> Self {
+        Self {
+            transport: Arc::new(Transport::Server(bailiwick_outbound::Client::new(), url.clone())),
+            token: "none".into(),
+        }
     }
 
     /// For commands that write or search text: refuses an embedder that is not the data's.
@@ -125,12 +130,21 @@ impl Client {
         }
     }
 
+    /// For an answer that is not one JSON value.
+    pub fn send_for_bytes(&self, method: Method, path: &str, body: &impl Serialize) -> Result<Vec<u8>> {
+        self.exchange_bytes(method, path, &serde_json::to_vec(body)?)
+    }
+
     fn exchange<T: DeserializeOwned>(&self, method: Method, path: &str, body: &[u8]) -> Result<T> {
+        serde_json::from_slice(&self.exchange_bytes(method, path, body)?)
+            .context("the answer is not one of a Bailiwick server")
+    }
+
+    fn exchange_bytes(&self, method: Method, path: &str, body: &[u8]) -> Result<Vec<u8>> {
         loop {
             let (status, answer) = self.transmit(method.clone(), path, body)?;
             if status.is_success() {
-                return serde_json::from_slice(&answer)
-                    .context("the answer is not one of a Bailiwick server");
+                return Ok(answer);
             }
             match serde_json::from_slice(&answer) {
                 Ok(Failure { error: Error { code: Code::RateLimited, .. } }) => {

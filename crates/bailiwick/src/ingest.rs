@@ -57,6 +57,8 @@ pub struct Report {
     stored: usize,
     unchanged: usize,
     quarantined: usize,
+    /// Erased before, and so not stored again.
+    erased: usize,
     repermissioned: usize,
     pruned: Vec<String>,
     /// Left out on purpose.
@@ -75,6 +77,7 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
     answer(options, &report, |report| {
         let rest = [
             ("quarantined", report.quarantined),
+            ("not stored since they were erased", report.erased),
             ("given new readers", report.repermissioned),
             ("pruned", report.pruned.len()),
             ("skipped", report.skipped.len()),
@@ -271,8 +274,9 @@ impl Sync<'_> {
                         Status::Stored => &mut self.report.stored,
                         Status::Unchanged => &mut self.report.unchanged,
                         Status::Quarantined => &mut self.report.quarantined,
+                        Status::Erased => &mut self.report.erased,
                     } += 1;
-                    if let Some(reason) = &document.reason {
+                    if let (Status::Quarantined, Some(reason)) = (document.status, &document.reason) {
                         self.bar.suspend(|| eprintln!("{}", printable(&notice(&document.key, reason))));
                     }
                 }

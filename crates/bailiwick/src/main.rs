@@ -5,6 +5,7 @@ mod answers;
 mod args;
 mod client;
 mod demo;
+mod forgetting;
 mod ingest;
 mod keys;
 mod memory;
@@ -59,6 +60,7 @@ fn run(Arguments { options, command }: Arguments) -> anyhow::Result<()> {
         Command::Key(command) => keys::run(&options, command),
         Command::Answer(command) => answers::run(&options, command),
         Command::Quarantine(command) => quarantine::run(&options, command),
+        Command::Forgetting(command) => forgetting::run(&options, command),
         Command::Policy(command) => policy::run(&options, command),
     }
 }

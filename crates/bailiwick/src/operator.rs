@@ -143,12 +143,7 @@ pub fn audit(options: &Options, command: &AuditCommand) -> Result<()> {
     if trail.operator && options.tenant.is_some() {
         bail!("give either --operator or --tenant");
     }
-    // Otherwise a mistyped path would become a new install, whose empty trail passes.
-    let folder = options.config()?.data_dir()?;
-    if !folder.read_dir().is_ok_and(|mut files| files.next().is_some()) {
-        bail!("there is no data in {}", folder.display());
-    }
-    let (service, tenant) = (options.service()?, Some(options.tenant()).filter(|_| !trail.operator));
+    let (service, tenant) = (options.existing_service()?, Some(options.tenant()).filter(|_| !trail.operator));
     if let AuditCommand::Export(_) = command {
         let mut out = BufWriter::new(std::io::stdout().lock());
         // Kept apart from the trail's own errors, so that a closed pipe ends the command quietly.

@@ -17,6 +17,8 @@ use serde::Deserialize;
 pub struct Config {
     /// By default, the platform's folder for user data.
     pub data: Option<PathBuf>,
+    /// The folder that keeps a restore from undoing a removal. By default, `ledger` in the data directory.
+    pub ledger: Option<PathBuf>,
     pub listen: SocketAddr,
     /// By default, the one that the data was written with; for a new install, `local`.
     pub embedder: Option<EmbedderSpec>,
@@ -32,6 +34,8 @@ pub struct Config {
     pub memory_budget_bytes: Option<usize>,
     /// Each open tenant holds about a dozen files open.
     pub max_open_tenants: usize,
+    /// How often a server takes what has expired out of the files.
+    pub sweep_interval_seconds: std::num::NonZeroU32,
     /// 32 bytes in base64. Only from the environment; without it, a file in the data directory holds the key.
     #[serde(skip)]
     pub master_key: Option<String>,
@@ -57,6 +61,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             data: None,
+            ledger: None,
             listen: (Ipv4Addr::LOCALHOST, 7878).into(),
             embedder: None,
             embedding: Embedding::default(),
@@ -66,6 +71,7 @@ impl Default for Config {
             issuers: Vec::new(),
             memory_budget_bytes: None,
             max_open_tenants: 1024,
+            sweep_interval_seconds: std::num::NonZeroU32::MIN.saturating_add(3_599),
             master_key: None,
         }
     }
@@ -88,6 +94,10 @@ impl Config {
             .clone()
             .or_else(default)
             .ok_or_else(|| Error::invalid("no data directory is known; give --data DIR"))
+    }
+
+    pub fn ledger_dir(&self) -> Result<PathBuf> {
+        self.ledger.clone().map_or_else(|| Ok(self.data_dir()?.join("ledger")), Ok)
     }
 
     pub fn memory_budget(&self) -> usize {

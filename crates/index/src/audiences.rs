@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bailiwick_model::{Audience, Time};
+use bailiwick_model::{Audience, Principal, Time};
 use bailiwick_policy::{Attribute, Condition, Rule};
 use bailiwick_rank::Mask;
 use compact_str::CompactString;
@@ -61,6 +61,31 @@ impl Audiences {
         self.all.push(audience.clone());
         self.ids.insert(audience, id);
         id
+    }
+
+    /// Every principal that some audience names. One can come more than once.
+    pub fn principals(&self) -> impl Iterator<Item = &str> {
+        self.lists_of_principals().flat_map(|lists| lists.keys().map(CompactString::as_str))
+    }
+
+    /// The audiences that name one of these, also in a share that has ended.
+    pub fn naming(&self, principals: impl Iterator<Item = Principal>) -> Mask {
+        let mut mask = Mask::new();
+        for principal in principals {
+            for list in self.lists_of_principals().filter_map(|lists| lists.get(&*principal)) {
+                mask.extend(list.always.iter().copied().chain(list.timed.iter().map(|(id, _)| *id)));
+            }
+        }
+        mask
+    }
+
+    fn lists_of_principals(&self) -> impl Iterator<Item = &HashMap<CompactString, Postings>> {
+        use Attribute::{Deny, Owner, Reader, Shared};
+        let of_principals = self
+            .postings
+            .iter()
+            .filter(|(attribute, _)| matches!(attribute, Owner | Reader | Deny | Shared(_)));
+        of_principals.map(|(_, lists)| lists)
     }
 
     /// The audiences that pass a rule, and the time at which that may change by itself.

@@ -82,6 +82,6 @@ impl Index {
     }
 
     fn knowledge(&self) -> impl Iterator<Item = Slot> {
-        (0..self.cards.len() as Slot).filter(|slot| self.exists(*slot) && self.kind_of(*slot).is_knowledge())
+        self.existing().filter(|slot| self.kind_of(*slot).is_knowledge())
     }
 }

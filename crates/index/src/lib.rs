@@ -5,6 +5,7 @@
 
 mod audiences;
 mod authors;
+mod doomed;
 mod features;
 mod feedback;
 mod fusion;
@@ -27,10 +28,11 @@ use authors::{Authors, Signature};
 use bailiwick_model::{Audience, Digest, Error, Facts, Kind, Record, RecordId, Result, Time};
 use bailiwick_rank::{Codec, Mask, Row};
 use compact_str::CompactString;
+use doomed::Named;
 pub use features::{Features, PassageFeatures};
 use feedback::Votes;
 pub use feedback::{MOST_VOTES, weight};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 pub use graph::{Place, Step, Walk};
 pub use inventory::{LiveRecord, RecordSet};
 use lineage::Lineage;
@@ -82,6 +84,7 @@ struct Card {
     topic: Option<CompactString>,
     time: Time,
     created_at: Time,
+    recorded_at: Time,
     said_at: Option<Time>,
     facts: Facts,
     hands: SmallVec<[Signature; 1]>,
@@ -105,6 +108,9 @@ pub struct Index {
     /// For a record, the last held replacement that it had.
     successors: HashMap<RecordId, RecordId>,
     votes: Votes,
+    named: Named,
+    /// Deleted records that a legal hold keeps in the store.
+    retired: HashSet<RecordId>,
     rows: Rows,
     /// The latest changes: each record, with the rows that it had before.
     journal: VecDeque<(Slot, Span)>,
@@ -129,6 +135,8 @@ impl Index {
             lineage: Lineage::default(),
             successors: HashMap::default(),
             votes: Votes::default(),
+            named: Named::default(),
+            retired: HashSet::default(),
             rows: Rows::new(codec),
             journal: VecDeque::new(),
             changes: 0,
@@ -145,8 +153,17 @@ impl Index {
             .is_some_and(|&slot| self.cards[slot as usize].content == record.content.digest)
     }
 
+    pub fn contains(&self, id: RecordId) -> bool {
+        self.slots.contains_key(&id)
+    }
+
     /// Adds or updates a record. New records must come in order of position.
     pub fn put(&mut self, position: u64, record: &Record, features: Option<&Features>) -> Result<()> {
+        if record.retired {
+            self.remove(record.id);
+            self.retired.insert(record.id);
+            return Ok(());
+        }
         let known = self.slots.get(&record.id).copied();
         if known.is_none() && self.cards.last().is_some_and(|last| last.position >= position) {
             return Err(Error::damaged("a record is out of order in the store"));
@@ -160,7 +177,7 @@ impl Index {
             life: record
                 .hold()
                 .map_or(Life::Live, |hold| hold.replaces.map_or(Life::Held, |_| Life::Successor)),
-            expires_at: record.expires_at.unwrap_or(Time::NEVER),
+            expires_at: record.end(),
             span,
         };
         let card = Card {
@@ -173,6 +190,7 @@ impl Index {
             topic: record.details.topic().map(Into::into),
             time: record.time(),
             created_at: record.origin.created_at,
+            recorded_at: record.content.recorded_at,
             said_at: record.said_at(),
             facts: Facts::new(&record.details.metadata),
             hands: record.origin.hands.iter().map(|hand| self.authors.sign(hand)).collect(),
@@ -192,11 +210,13 @@ impl Index {
         self.lineage.tie(slot, &record.sources, former, &self.slots);
         self.successors.extend(record.hold().and_then(|hold| Some((hold.replaces?, record.id))));
         self.votes.note(record);
+        self.named.note(slot, record);
         self.note(slot, before);
         Ok(())
     }
 
     pub fn remove(&mut self, id: RecordId) {
+        self.retired.remove(&id);
         let Some(&slot) = self.slots.get(&id) else { return };
         self.unfile(slot);
         let (entry, card) = (&mut self.entries[slot as usize], &mut self.cards[slot as usize]);
@@ -214,6 +234,7 @@ impl Index {
         if self.garbage < 64 || 2 * self.garbage < self.entries.len() + self.rows.passages() {
             return;
         }
+        self.named.renumber(&self.existing().collect::<Vec<_>>());
         let (entries, cards) = (std::mem::take(&mut self.entries), std::mem::take(&mut self.cards));
         let (audiences, lineage) = (std::mem::take(&mut self.audiences), std::mem::take(&mut self.lineage));
         let ids: Vec<_> = cards.iter().map(|card| card.id).collect();

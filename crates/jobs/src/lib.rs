@@ -55,6 +55,12 @@ impl<W: Serialize + DeserializeOwned> Jobs<W> {
         self.store.setting(&setting)?.map(|stored| self.open(&setting, stored)).transpose()
     }
 
+    /// The jobs whose names start with `prefix`.
+    pub fn all(&self, prefix: &str) -> Result<Vec<Job<W>>> {
+        let stored = self.store.settings(&format!("{}{prefix}", self.prefix))?;
+        stored.into_iter().map(|(setting, stored)| self.open(&setting, stored)).collect()
+    }
+
     /// Stores a job and runs it at once, in place of any of that name, whose runner then stops.
     pub fn run_now(&self, name: &str, work: W, run: impl FnOnce(&mut Lease<W>) -> Result<()>) -> Result<()> {
         let mut lease = self.replacing(name, work)?;

@@ -2,6 +2,7 @@
 
 mod admin;
 mod conversations;
+mod forgetting;
 mod graph;
 mod identity;
 mod records;
@@ -10,6 +11,7 @@ mod search;
 
 pub use admin::*;
 pub use conversations::*;
+pub use forgetting::*;
 pub use graph::*;
 pub use identity::*;
 pub use records::*;

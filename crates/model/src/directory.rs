@@ -1,10 +1,12 @@
 //! The entries of a tenant's directory. The same shapes serve the API, the policy file and the store.
 
+mod forgetting;
 mod scim;
 mod trust;
 
 use std::collections::BTreeMap;
 
+pub use forgetting::{Days, Erased, LegalHold, Retention};
 pub use scim::{
     FormerScimUser, GroupAttribute, Lookup, Provisioned, ScimGroup, ScimSettings, ScimUser, SubjectAttribute,
 };
@@ -183,6 +185,9 @@ pub struct Dataset {
     pub writers: Option<Vec<Principal>>,
     /// Every action needs its privilege from a security role, even on one's own records.
     pub role_secured: bool,
+    /// Records lapse this long after their text was written. By default, the tenant's retention applies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention_days: Option<Days>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "distinct_fields")]
     pub secured_fields: BTreeMap<String, SecuredField>,
 }
@@ -289,6 +294,12 @@ pub struct Settings {
     pub built_in_issuer: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restricted_search: Option<RestrictedSearch>,
+    /// For the datasets that have none of their own. By default, records are kept for ever.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention_days: Option<Days>,
+    /// A deletion in bulk or an erasure of more records than this needs a second admin's approval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval_above: Option<usize>,
     pub gate: WriteGate,
     pub reliability: Reliability,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -301,6 +312,8 @@ impl Default for Settings {
             authoritative_directory: false,
             built_in_issuer: true,
             restricted_search: None,
+            retention_days: None,
+            approval_above: None,
             gate: WriteGate::default(),
             reliability: Reliability::default(),
             scim: None,
@@ -395,6 +408,8 @@ entries! {
     ScimUser(ScimUser) = "scim-users",
     ScimGroup(ScimGroup) = "scim-groups",
     FormerScimUser(FormerScimUser) = "former-scim-users",
+    LegalHold(LegalHold) = "holds",
+    Erased(Erased) = "erased",
 }
 
 impl Entry {

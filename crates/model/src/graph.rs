@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Error, Extraction, HitId, Incident, Principal, Time, Verdict};
+use crate::{Error, Extraction, HitId, Incident, Principal, Time, Verdict, WorkItem};
 
 /// A record, or one chunk, that another rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,6 +74,7 @@ pub enum Payload {
     },
     Verdict(Verdict),
     Incident(Incident),
+    Work(Box<WorkItem>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

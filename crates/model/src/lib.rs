@@ -12,9 +12,11 @@ mod id;
 pub mod json;
 mod limits;
 mod name;
+mod people;
 mod quarantine;
 mod record;
 mod time;
+mod work;
 
 pub use access::{Access, Audience, Privilege, Share};
 pub use conversation::{Extraction, ExtractionStatus, Tally};
@@ -27,6 +29,7 @@ pub use name::{Name, Principal, Role};
 pub use quarantine::{Hold, Incident, Objection, Offence, Quarantine, Queue, Ruling, Suspects, Verdict};
 pub use record::{Content, Details, Hand, Kind, Origin, Record, TURN};
 pub use time::{Clock, ManualClock, SystemClock, Time};
+pub use work::{Counts, ErasureTerms, Order, Progress, Receipt, Removal, Target, TargetOutcome, WorkItem};
 
 /// Describes a type that travels as a JSON string in the OpenAPI document.
 macro_rules! string_schema {

@@ -23,6 +23,13 @@ impl Name {
 
     /// Both the tenant that always exists and the dataset that a write goes to unless it names one.
     pub const DEFAULT: Self = Self::literal("default");
+
+    /// What provenance says of an agent that was erased.
+    pub const ERASED: Self = Self::literal("erased");
+
+    pub fn of_digest(prefix: &'static str, digest: crate::Digest) -> Self {
+        Self(format_compact!("{prefix}{digest}"))
+    }
 }
 
 impl FromStr for Name {
@@ -47,6 +54,9 @@ impl Principal {
 
     /// The name under which the operator writes and decides.
     pub const OPERATOR: Self = Self(CompactString::const_new("role:operator"));
+
+    /// What provenance says of a writer that was erased.
+    pub const ERASED: Self = Self(CompactString::const_new("role:erased"));
 
     pub fn user(id: &Name) -> Self {
         Self(format_compact!("user:{id}"))

@@ -24,6 +24,7 @@ pub enum Kind {
     Feedback,
     Verdict,
     Incident,
+    Work,
 }
 
 impl Kind {
@@ -50,6 +51,7 @@ impl fmt::Display for Kind {
             Self::Feedback => "feedback",
             Self::Verdict => "verdict",
             Self::Incident => "incident",
+            Self::Work => "work",
         })
     }
 }
@@ -69,6 +71,12 @@ pub struct Record {
     pub audience: Audience,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
+    /// When its dataset's retention ends. It is worked out on reading, so that a new policy holds at once.
+    #[serde(skip)]
+    pub retained_until: Option<Time>,
+    /// It is deleted for everyone, and in the files only because of a legal hold.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retired: bool,
     pub details: Details,
     pub content: Content,
     pub origin: Origin,
@@ -82,8 +90,48 @@ pub struct Record {
 }
 
 impl Record {
+    /// A first version, without text.
+    pub fn new(kind: Kind, audience: Audience, hand: Hand, policy_version: u64) -> Self {
+        Self {
+            id: RecordId::random(),
+            kind,
+            version: 1,
+            key: None,
+            handed_over: !audience.managed && audience.access.owner.as_ref() != Some(&hand.by),
+            audience,
+            expires_at: None,
+            retained_until: None,
+            retired: false,
+            details: Details::default(),
+            content: Content {
+                version: 1,
+                digest: Digest::default(),
+                sha256: String::new(),
+                recorded_at: hand.at,
+            },
+            origin: Origin {
+                confidence: None,
+                written_by: hand.by.clone(),
+                agent: hand.agent.clone(),
+                modified_by: hand.by.clone(),
+                created_at: hand.at,
+                modified_at: hand.at,
+                policy_version,
+                hands: vec![hand],
+            },
+            sources: Vec::new(),
+            quarantine: Quarantine::default(),
+            salt: Id::random(),
+        }
+    }
+
+    /// When it leaves every read.
+    pub fn end(&self) -> Time {
+        self.expires_at.into_iter().chain(self.retained_until).min().unwrap_or(Time::NEVER)
+    }
+
     pub fn has_expired(&self, now: Time) -> bool {
-        self.expires_at.is_some_and(|expiry| expiry <= now)
+        self.retired || self.end() <= now
     }
 
     pub fn hold(&self) -> Option<&Hold> {

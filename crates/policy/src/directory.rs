@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bailiwick_model::directory::{
-    Alias, Dataset, Entry, EntryKind, FormerSubject, Group, Lookup, Member, Section, Settings, Subject,
+    Alias, Dataset, Entry, EntryKind, Group, Lookup, Member, Retention, Section, Settings, Subject,
 };
-use bailiwick_model::{Name, Principal, Time};
+use bailiwick_model::{Digest, Id, Name, Principal, Time};
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
@@ -33,6 +33,8 @@ pub(crate) struct Territory {
 #[derive(Default)]
 pub struct Directory {
     version: u64,
+    /// Keys the hashes under which erased subjects are known.
+    pub(crate) salt: Id,
     entries: BTreeMap<Section, BTreeMap<Name, Entry>>,
     listings: HashMap<Principal, Vec<Listing>>,
     /// From a person's main id to its other ids.
@@ -43,10 +45,17 @@ pub struct Directory {
     lookups: HashMap<(Section, Lookup, Box<str>), Vec<Name>>,
     /// Shared with every scope, so that a scope decides without the directory.
     datasets: Arc<BTreeMap<Name, Dataset>>,
+    retention: Arc<Retention>,
+    /// The fingerprints of erased managed records.
+    barred: HashSet<Digest>,
     territories: Mutex<HashMap<(Name, bool), Territory>>,
 }
 
 impl Directory {
+    pub fn new(salt: Id) -> Self {
+        Self { salt, ..Self::default() }
+    }
+
     /// The policy version, which every change raises.
     pub fn version(&self) -> u64 {
         self.version
@@ -88,8 +97,35 @@ impl Directory {
 
     /// Whether this one id is not deactivated.
     pub fn is_active(&self, id: &Name) -> bool {
-        self.get::<Subject>(id).is_none_or(|subject| subject.active)
-            && self.get::<FormerSubject>(id).is_none_or(|former| former.active)
+        self.get::<Subject>(id)
+            .map_or_else(|| self.former(id).is_none_or(|former| former.active), |subject| subject.active)
+    }
+
+    pub fn retention(&self) -> &Arc<Retention> {
+        &self.retention
+    }
+
+    /// The retention as it would be after some changes.
+    pub fn retention_with(&self, changes: &Changes) -> Retention {
+        let mut retention = Retention::clone(&self.retention);
+        changes
+            .iter()
+            .for_each(|((section, name), entry)| retain(&mut retention, *section, name, entry.as_ref()));
+        retention
+    }
+
+    pub fn bars_any(&self) -> bool {
+        !self.barred.is_empty()
+    }
+
+    pub fn bars(&self, fingerprint: Digest) -> bool {
+        self.barred.contains(&fingerprint)
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = (Section, &Name, &Entry)> {
+        self.entries
+            .iter()
+            .flat_map(|(section, entries)| entries.iter().map(|(name, entry)| (*section, name, entry)))
     }
 
     pub fn settings(&self) -> Settings {
@@ -126,6 +162,9 @@ impl Directory {
             self.relist(section, &name, old.as_ref(), new.as_ref());
             self.relocate(section, &name, old.as_ref(), new.as_ref());
             self.rekey(section, &name, old.as_ref(), new.as_ref());
+            if matches!(section, Section::Dataset | Section::Settings) {
+                retain(Arc::make_mut(&mut self.retention), section, &name, new.as_ref());
+            }
             if let Some(Entry::Alias(alias)) = &old {
                 self.aliases.entry(alias.same_as.clone()).or_default().remove(&name);
             }
@@ -136,6 +175,7 @@ impl Directory {
                 Some(Entry::Dataset(dataset)) => {
                     _ = Arc::make_mut(&mut self.datasets).insert(name.clone(), dataset.clone())
                 }
+                Some(Entry::Erased(erased)) => self.barred.extend(&erased.barred),
                 None if section == Section::Dataset => _ = Arc::make_mut(&mut self.datasets).remove(&name),
                 _ => {}
             }
@@ -148,10 +188,8 @@ impl Directory {
     /// A copy with some changes made, for a dry run.
     #[must_use]
     pub fn with(&self, changes: Changes) -> Self {
-        let entries = self.entries.iter().flat_map(|(section, entries)| {
-            entries.iter().map(|(name, entry)| ((*section, name.clone()), Some(entry.clone())))
-        });
-        let mut copy = Self::default();
+        let entries = self.all().map(|(section, name, entry)| ((section, name.clone()), Some(entry.clone())));
+        let mut copy = Self::new(self.salt);
         copy.apply(self.version, entries.chain(changes));
         copy
     }
@@ -247,5 +285,16 @@ impl Directory {
             units: Values::new(units.into_iter().map(|unit| &**unit)),
             residents: Values::new(residents.iter().map(|resident| &**resident)),
         }
+    }
+}
+
+fn retain(retention: &mut Retention, section: Section, name: &Name, entry: Option<&Entry>) {
+    match (section, entry.and_then(Dataset::of).and_then(|dataset| dataset.retention_days)) {
+        (Section::Settings, _) => {
+            retention.tenant = entry.and_then(Settings::of).and_then(|all| all.retention_days)
+        }
+        (Section::Dataset, Some(days)) => _ = retention.datasets.insert(name.clone(), days),
+        (Section::Dataset, None) => _ = retention.datasets.remove(name),
+        _ => {}
     }
 }

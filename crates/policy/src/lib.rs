@@ -8,6 +8,7 @@ pub mod answer;
 pub mod condition;
 pub mod directory;
 mod draft;
+pub mod erasure;
 mod explain;
 mod fields;
 mod membership;

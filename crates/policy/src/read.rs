@@ -35,6 +35,11 @@ impl Readable {
         self.clause
     }
 
+    pub(crate) fn unmasked(mut self, fields: bailiwick_model::json::Object) -> Self {
+        (self.record.details.fields, self.withheld) = (fields, Vec::new());
+        self
+    }
+
     /// The record, the names of its withheld fields, and its access if the caller may see that.
     pub fn into_parts(self) -> (Record, Vec<String>, Option<Access>) {
         (self.record, self.withheld, self.access)

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use bailiwick_model::directory::{
-    Caps, Dataset, Depth, FormerGroup, FormerSubject, Section, SecurityRole, ServiceKey, Subject,
+    Caps, Dataset, Depth, FormerGroup, Section, SecurityRole, ServiceKey, Subject,
 };
 use bailiwick_model::{Error, Limits, Name, Principal, Privilege, Result, Role, TenantId, Time};
 use bailiwick_token::{Claims, Source, Verified};
@@ -148,11 +148,11 @@ impl Standing {
                 "this subject, or the agent or delegate acting for it, is deactivated",
             ));
         }
-        let mut caps: Vec<_> = ids
-            .iter()
-            .chain(&helpers)
-            .filter_map(|id| Some((Clause::AgentCaps, directory.get::<Caps>(id)?.clone())))
-            .collect();
+        if ids.iter().chain(&helpers).any(|id| directory.is_withdrawn(claims, id)) {
+            return Err(Error::unauthenticated("this credential is from before an erasure; sign in again"));
+        }
+        let caps = ids.iter().chain(&helpers).flat_map(|id| directory.caps_of(id));
+        let mut caps: Vec<_> = caps.map(|caps| (Clause::AgentCaps, caps.clone())).collect();
         caps.extend(walk.key_caps(claims)?.map(|caps| (Clause::KeyCaps, caps)));
 
         let selves: Vec<_> = ids.iter().map(Principal::user).collect();
@@ -167,9 +167,14 @@ impl Standing {
         let (held, listings) = walk.expand(seeds, false)?;
         let principals = Values::new(held.iter().map(|principal| &**principal));
 
-        // A deny also binds whoever might be a member, was in a deleted group, or acts through a denied agent.
+        // A deny also binds whoever might be a member, was in a deleted group, was erased, or acts through a denied agent.
         let mut doubtful: Vec<_> =
             claims.agent.iter().flat_map(|id| directory.selves(id)).map(|id| Principal::user(&id)).collect();
+        let acting = claims.agent.iter().flat_map(|id| directory.selves(id));
+        let remains = ids.iter().cloned().chain(acting).filter_map(|id| directory.erased(&id));
+        let binding =
+            remains.flat_map(|erased| &erased.bound).filter(|member| walk.holds_until(member.until()));
+        doubtful.extend(binding.map(|member| member.principal().clone()));
         doubtful.extend(guest.is_none().then_some(Principal::EVERYONE));
         let bound = if doubtful.is_empty()
             && !listings.iter().any(|(_, listing)| listing.section == Section::FormerGroup)
@@ -322,7 +327,7 @@ impl Standing {
 pub(crate) fn is_guest(directory: &Directory, ids: &[Name], claimed: Option<bool>) -> Option<bool> {
     let recorded = ids.iter().filter_map(|id| match directory.get::<Subject>(id) {
         Some(subject) => subject.guest,
-        None => directory.get::<FormerSubject>(id)?.guest.then_some(true),
+        None => directory.former(id)?.guest.then_some(true),
     });
     recorded.chain(claimed).max()
 }

@@ -1,8 +1,11 @@
 //! Sealing, keyed hashes and the keys behind them. A master key wraps every other key; each tenant's key
 //! seals that tenant's content and keys its hashes.
 
+mod signer;
+
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use bailiwick_model::{Digest, Error, Id, Result};
+pub use signer::{PublicKey, Signer, verify};
 use zeroize::Zeroizing;
 
 /// 32 secret bytes, wiped when dropped.

@@ -4,6 +4,7 @@
 mod answers;
 mod conversations;
 mod directory;
+mod forgetting;
 mod graph;
 mod identity;
 mod keys;
@@ -22,6 +23,7 @@ pub fn all() -> OpenApiRouter<App> {
         identity::routes(),
         records::routes(),
         conversations::routes(),
+        forgetting::routes(),
         graph::routes(),
         review::routes(),
         directory::routes(),

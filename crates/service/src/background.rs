@@ -19,6 +19,12 @@ use crate::{ReindexProgress, Service};
 pub(crate) enum Work {
     RemoveTenant(TenantId),
     Reindex(Recipe),
+    /// A deletion or an erasure.
+    Finish {
+        tenant: Option<Name>,
+        item: RecordId,
+    },
+    Sweep,
 }
 
 /// The tenant that a job works in, and the request that led to it.
@@ -78,6 +84,11 @@ impl Service {
     pub fn keep_up(&self) {
         self.door.forget_idle_subjects();
         self.tenants.trim();
+        if self.jobs.pending("sweep").is_ok_and(|job| job.is_none())
+            && let Err(error) = self.jobs.enqueue("sweep", Work::Sweep)
+        {
+            tracing::warn!(%error, "no sweep could be scheduled");
+        }
         run_due(&self.jobs, |lease| self.work(lease, &mut |_| {}));
     }
 
@@ -95,7 +106,7 @@ impl Service {
 
     /// `None` once the tenant is deleted, even if another has its name.
     pub(crate) fn tenant_at(&self, place: &Place) -> Result<Option<Arc<Tenant>>> {
-        match self.tenants.fresh(place.name.as_ref()) {
+        match self.fresh(place.name.as_ref()) {
             Err(error) if error == tenant_gone() => Ok(None),
             found => Ok(Some(found?.0).filter(|tenant| tenant.id == place.id)),
         }
@@ -112,7 +123,18 @@ impl Service {
 
     fn work(&self, lease: &mut Lease<Work>, progress: &mut dyn FnMut(ReindexProgress)) -> Result<()> {
         match lease.work().clone() {
-            Work::RemoveTenant(tenant) => self.install.store.remove_tenant(tenant, self.now()),
+            Work::RemoveTenant(tenant) => {
+                self.install.ledger.of(tenant).note_removal()?;
+                self.install.store.remove_tenant(tenant, self.now())
+            }
+            Work::Finish { tenant, item } => match self.fresh(tenant.as_ref()) {
+                Err(error) if error == tenant_gone() => Ok(()),
+                found => self.finish_work(&found?.0, item),
+            },
+            Work::Sweep => {
+                lease.again_in(self.sweep_interval);
+                self.sweep(|| lease.renew()).map(drop)
+            }
             Work::Reindex(recipe) => self.reindex_to(&recipe, lease, progress),
         }
     }

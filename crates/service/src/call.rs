@@ -6,7 +6,7 @@ use bailiwick_audit::{Action, Event, Grantee, Outcome, Pending, Pseudonym, Touch
 use bailiwick_model::{Error, Id, Name, Principal, Record, RequestId, Result, Role, TenantId, Time};
 use bailiwick_policy::{Clause, Scope};
 use bailiwick_seal::Hasher;
-use bailiwick_store::{Commit, Committed, Expect, Head, Op, tenant_gone};
+use bailiwick_store::{Committed, Expect, Head, Op, tenant_gone};
 use bailiwick_token::Source;
 
 use crate::gate::Classified;
@@ -25,9 +25,15 @@ pub(crate) struct Call<'a> {
     pub head: Head,
     pub scope: Arc<Scope>,
     pub now: Time,
+    /// Unlike `now`, it stays as it is when a write is planned again.
+    pub started: Time,
     /// Use cases add what they touch; the rest is filled in here.
     pub event: Event,
     pub classified: Classified<'a>,
+    /// What the ledger is to be told once the planned write is committed.
+    pub withdrawals: Vec<bailiwick_ledger::Entry>,
+    /// The caller has confirmed a retention that removes records.
+    pub may_remove: bool,
     recorded: bool,
 }
 
@@ -57,7 +63,7 @@ impl Service {
         run: impl FnOnce(&mut Call) -> Result<T>,
     ) -> Result<T> {
         let (credential, now) = (&caller.credential, self.now());
-        let (tenant, head) = self.tenants.fresh(credential.tenant.as_ref())?;
+        let (tenant, head) = self.fresh(credential.tenant.as_ref())?;
         if tenant.succeeds.is_some_and(|removed_at| credential.issued_at < removed_at) {
             return Err(tenant_gone());
         }
@@ -69,8 +75,20 @@ impl Service {
             Err(error) => return record(&tenant, caller, event, Err(error)),
         };
         let classified = Classified::by(self.classifier.as_ref());
-        let mut call =
-            Call { service: self, caller, tenant, head, scope, now, event, classified, recorded: false };
+        let mut call = Call {
+            service: self,
+            caller,
+            tenant,
+            head,
+            scope,
+            now,
+            event,
+            classified,
+            started: now,
+            withdrawals: Vec::new(),
+            may_remove: false,
+            recorded: false,
+        };
         let outcome = match action {
             Action::Identify => run(&mut call),
             _ if call.scope.holds(Role::Aligner) => {
@@ -107,20 +125,25 @@ fn record<T>(tenant: &Tenant, caller: &Caller, mut event: Event, outcome: Result
         event.records.retain(|touch| touch.version.is_none());
         event.entries.clear();
     }
-    tenant.store.append_event(signed(tenant, caller, &mut event, false)?).and(outcome)
+    sign(tenant, caller, &mut event, false)?;
+    tenant.store.append_event(Pending::new(tenant.key.clone(), &event)?).and(outcome)
 }
 
 /// Names the caller in an event, by pseudonym.
-fn signed(tenant: &Tenant, caller: &Caller, event: &mut Event, durable: bool) -> Result<Pending> {
+fn sign(tenant: &Tenant, caller: &Caller, event: &mut Event, durable: bool) -> Result<()> {
     let claims = &caller.credential;
-    let pseudonym = |subject: &Name| tenant.pseudonym(subject, durable);
+    // A credential from before an erasure must not have the name written down again.
+    let pseudonym = |subject: &Name| {
+        let is_gone = tenant.directory().is_withdrawn(claims, subject);
+        if is_gone { Ok(Pseudonym(Id::default())) } else { tenant.pseudonym(subject, durable) }
+    };
     event.subject = pseudonym(&claims.subject)?;
     event.agent = claims.agent.as_ref().map(pseudonym).transpose()?;
     if let Source::Exchange(delegate) = &claims.source {
         event.delegate = Some(pseudonym(&delegate.subject)?);
     }
     event.fleet.clone_from(&claims.fleet);
-    Pending::new(tenant.key.clone(), event)
+    Ok(())
 }
 
 impl Call<'_> {
@@ -150,9 +173,7 @@ impl Call<'_> {
     pub fn corpora(&self) -> Result<Vec<(Arc<Tenant>, Head)>> {
         let mut corpora = vec![(self.tenant.clone(), self.head)];
         if self.tenant.id != TenantId::GLOBAL {
-            corpora.extend(
-                Some(self.service.tenants.fresh(None)?).filter(|(global, _)| global.layout().is_some()),
-            );
+            corpora.extend(Some(self.service.fresh(None)?).filter(|(global, _)| global.layout().is_some()));
         }
         Ok(corpora)
     }
@@ -180,13 +201,14 @@ impl Call<'_> {
             self.describe_scope();
             let mut event = self.event.clone();
             event.records.retain(|touch| touch.version.is_some());
-            let event = signed(&tenant, self.caller, &mut event, true)?;
+            sign(&tenant, self.caller, &mut event, true)?;
             let deletes = ops.iter().any(|op| matches!(op, Op::Delete(_)));
             let shared_turn = turn.is_none().then(|| tenant.turns.read());
-            let committed = tenant.store.commit(Commit { expect, ops, event })?;
+            let committed = tenant.commit(expect, ops, &event)?;
             drop((turn, shared_turn));
             if committed == Committed::Yes {
                 self.recorded = true;
+                tenant.enter_in_ledger(std::mem::take(&mut self.withdrawals))?;
                 tenant.follow_own_write();
                 if deletes && let Err(error) = self.service.delete_orphans(&tenant, self.caller.request_id) {
                     tracing::warn!(%error, "derived records are hidden, but are yet to be deleted");

@@ -10,7 +10,6 @@ use bailiwick_model::api::{Deleted, ListEntries, Named, Page};
 use bailiwick_model::directory::{Entry, EntryKind, Member, Section, Settings};
 use bailiwick_model::{Error, Name, Principal, Result, Role};
 use bailiwick_policy::{Changes, Directory};
-use bailiwick_store::Op;
 use foldhash::HashSet;
 
 use crate::call::{Call, Plan};
@@ -71,14 +70,7 @@ impl Service {
         action: Action,
         run: impl FnOnce(&mut Call) -> Result<T>,
     ) -> Result<T> {
-        self.call_as_admin(caller, action, |call| {
-            if call.scope.is_capped() {
-                return Err(Error::forbidden(
-                    "this spans all datasets and labels, which is outside the caps of this agent or key",
-                ));
-            }
-            run(call)
-        })
+        self.call(caller, action, |call| call.require_over_all().and_then(|()| run(call)))
     }
 
     pub(crate) fn call_as_admin<T>(
@@ -105,6 +97,24 @@ pub(crate) fn one_change<T: EntryKind>(id: &Name, entry: Option<T>) -> Changes {
 pub(crate) type Changed = (Section, Name, bool, bool);
 
 impl Call<'_> {
+    pub(crate) fn require_over_all(&self) -> Result<()> {
+        self.scope.require(Role::Admin)?;
+        if self.scope.is_capped() {
+            return Err(Error::forbidden(
+                "this spans all datasets and labels, which is outside the caps of this agent or key",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn refuse_read_only(&self) -> Result<()> {
+        if self.scope.is_read_only() {
+            Err(Error::forbidden("this agent or key is read-only"))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Checks the changes that `wanted` asks of the directory and, unless it is a dry run, commits them under
     /// the next policy version. `wanted` runs again if the directory changes meanwhile.
     pub(crate) fn change_directory(
@@ -115,8 +125,8 @@ impl Call<'_> {
         let tenant = self.tenant.clone();
         self.write(|call| {
             call.scope.require(Role::Admin)?;
-            if call.scope.is_read_only() && !dry_run {
-                return Err(Error::forbidden("this agent or key is read-only"));
+            if !dry_run {
+                call.refuse_read_only()?;
             }
             let directory = tenant.directory();
             let changes = directory.plan(wanted(&directory)?, &call.service.limits)?;
@@ -134,20 +144,15 @@ impl Call<'_> {
                     Note::new(*section, name, directory.entry(*section, name), new.as_ref())
                 })
                 .collect();
+            call.withdrawals = withdrawals(&directory, &changes);
             drop(directory);
+            call.refuse_unseen_removal(&changes)?;
             let answer = notes.iter().map(|note| note.changed.clone()).collect();
             if dry_run || changes.is_empty() {
                 return Ok(Plan::nothing(answer));
             }
             call.note_changes(notes)?;
-            let ops = changes
-                .into_iter()
-                .map(|((section, name), entry)| tenant.put_directory_entry(section, name, entry));
-            Ok(Plan {
-                expect: Vec::new(),
-                ops: ops.chain([Ok(Op::RaisePolicyVersion)]).collect::<Result<_>>()?,
-                answer,
-            })
+            Ok(Plan { expect: Vec::new(), ops: tenant.put_changes(changes)?, answer })
         })
     }
 
@@ -207,6 +212,23 @@ impl Call<'_> {
         self.event.entries = notes.into_iter().map(change).collect();
         Ok(())
     }
+}
+
+/// What of some changes a restore must not undo.
+fn withdrawals(directory: &Directory, changes: &Changes) -> Vec<bailiwick_ledger::Entry> {
+    let each =
+        changes.iter().filter_map(|((section, name), new)| match (directory.entry(*section, name), new) {
+            (_, Some(Entry::Subject(subject))) if subject.active != directory.is_active(name) => {
+                Some(bailiwick_ledger::Entry::Activity {
+                    person: directory.digest_of(name),
+                    active: subject.active,
+                })
+            }
+            (Some(Entry::Key(old)), Some(Entry::Key(new))) if old.secret == new.secret => None,
+            (Some(Entry::Key(old)), _) => Some(bailiwick_ledger::Entry::KeyRevoked(old.secret)),
+            _ => None,
+        });
+    each.collect()
 }
 
 /// What the audit trail is told of one entry's change.

@@ -2,19 +2,17 @@
 
 mod classified;
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use bailiwick_guard::injection;
 use bailiwick_model::directory::{Dataset, WriteGate};
-use bailiwick_model::json::Object;
-use bailiwick_model::{Details, Kind, Name, Objection, Offence, Payload, Record};
+use bailiwick_model::{Name, Objection, Offence, Record};
 pub use classified::{Classified, is_unchecked};
 use foldhash::HashSet;
-use serde_json::Value;
 
 use crate::content::Text;
 use crate::tenant::Tenant;
+use crate::words::{Field, Words, described, of_text};
 
 const EXCERPT_CHARS: usize = 400;
 
@@ -24,19 +22,6 @@ pub struct Submission<'a> {
     pub text: &'a Text,
     /// A version whose words have passed already, or were approved.
     pub passed: Option<&'a Record>,
-}
-
-/// One string of a record.
-struct Words<'a> {
-    field: Field<'a>,
-    text: Cow<'a, str>,
-}
-
-#[derive(Clone, Copy)]
-enum Field<'a> {
-    Named(&'static str),
-    Chunk(usize),
-    Within(&'static str, &'a str),
 }
 
 /// The objection to each submission, if there is one. It may wait for the classifier, so hold no snapshot.
@@ -74,11 +59,7 @@ impl Words<'_> {
     fn offence(&self, bytes: Range<usize>) -> Option<Offence> {
         let (start, found) = (self.text.get(..bytes.start)?.chars().count(), self.text.get(bytes)?);
         Some(Offence {
-            field: match self.field {
-                Field::Named(name) => name.into(),
-                Field::Chunk(at) => format!("chunks[{at}].text"),
-                Field::Within(name, key) => format!("{name}.{key}"),
-            },
+            field: self.field.to_string(),
             start,
             end: start + found.chars().count(),
             excerpt: found.chars().take(EXCERPT_CHARS).collect(),
@@ -108,92 +89,10 @@ impl<'a> Submission<'a> {
 
     /// Every string that a reader could be shown, and that has not passed before.
     fn new_words(&self) -> Vec<Words<'a>> {
-        let mut words = Vec::new();
-        let mut add = |field, text: &'a str| words.push(Words { field, text: text.into() });
-        if self.passed.is_none_or(|passed| passed.content.sha256 != self.record.content.sha256) {
-            match self.text {
-                Text::Whole(text) => add(Field::Named("text"), text),
-                Text::Chunks(chunks) if self.record.kind == Kind::Document => {
-                    chunks.iter().enumerate().for_each(|(at, chunk)| add(Field::Chunk(at), &chunk.text));
-                }
-                Text::Chunks(chunks) => {
-                    chunks.iter().for_each(|chunk| add(Field::Named("text"), &chunk.text))
-                }
-            }
-        }
+        let is_new = self.passed.is_none_or(|passed| passed.content.sha256 != self.record.content.sha256);
+        let mut words = if is_new { of_text(self.record.kind, self.text) } else { Vec::new() };
         let known: HashSet<_> = self.passed.into_iter().flat_map(described).map(|words| words.text).collect();
         words.extend(described(self.record).into_iter().filter(|words| !known.contains(&words.text)));
         words
-    }
-}
-
-/// The strings of a record besides its text.
-fn described(record: &Record) -> Vec<Words<'_>> {
-    // No `..`, so that a new field cannot be forgotten here.
-    let Details {
-        title,
-        uri,
-        revision,
-        r#type,
-        session,
-        speaker,
-        occurred_at: _,
-        metadata,
-        fields,
-        about,
-        payload,
-    } = &record.details;
-    let short = [
-        ("key", &record.key),
-        ("title", title),
-        ("uri", uri),
-        ("revision", revision),
-        ("type", r#type),
-        ("session", session),
-        ("speaker", speaker),
-    ];
-    let named = |name, text| Words { field: Field::Named(name), text: Cow::Borrowed(text) };
-    let mut words: Vec<_> =
-        short.into_iter().filter_map(|(name, text)| Some(named(name, text.as_deref()?))).collect();
-    words.push(named("dataset", &record.audience.dataset));
-    words.extend(about.iter().map(|person| named("about", person)));
-    for (name, object) in [("metadata", metadata), ("fields", fields)] {
-        members(object, |key| Field::Within(name, key), &mut words);
-    }
-    match payload.as_deref() {
-        Some(Payload::Edge { relation }) => words.push(named("relation", relation)),
-        Some(Payload::Assertion(claim)) => {
-            words.push(named("predicate", &claim.predicate));
-            strings(&claim.value, Field::Named("value"), &mut words);
-        }
-        _ => {}
-    }
-    words
-}
-
-fn members<'a>(object: &'a Object, field: impl Fn(&'a str) -> Field<'a>, words: &mut Vec<Words<'a>>) {
-    for (key, value) in object {
-        words.push(Words { field: field(key), text: key.into() });
-        strings(value, field(key), words);
-    }
-}
-
-/// Recursion is bounded by the limit on nesting.
-fn strings<'a>(value: &'a Value, field: Field<'a>, words: &mut Vec<Words<'a>>) {
-    match value {
-        Value::String(text) => words.push(Words { field, text: text.into() }),
-        Value::Array(items) => {
-            items.iter().for_each(|item| strings(item, field, words));
-            // A model reads a list of words as the sentence that they make.
-            let texts: Vec<_> = items.iter().filter_map(Value::as_str).collect();
-            words.extend((texts.len() > 1).then(|| Words { field, text: texts.join(" ").into() }));
-        }
-        Value::Object(object) => {
-            for (key, value) in object {
-                words.push(Words { field, text: key.into() });
-                strings(value, field, words);
-            }
-        }
-        _ => {}
     }
 }

@@ -94,7 +94,7 @@ impl Service {
             return Ok(Checked { verified: self.verify_own(credential, now)?, until: Time::NEVER });
         };
         issuer.verify(&token, now, |claims| {
-            let (tenant, _) = self.tenants.fresh(claims.tenant.as_ref())?;
+            let (tenant, _) = self.fresh(claims.tenant.as_ref())?;
             Ok(!tenant.directory().settings().authoritative_directory)
         })
     }
@@ -103,7 +103,7 @@ impl Service {
         let Some(presented) = PresentedKey::parse(credential) else {
             return self.door.issuer.verify(credential, now);
         };
-        match self.tenants.fresh(Some(&presented.tenant)) {
+        match self.fresh(Some(&presented.tenant)) {
             Ok((tenant, _)) => {
                 let stored = tenant.directory().get::<ServiceKey>(&presented.key.name).cloned();
                 presented.verify(stored.as_ref(), now)
@@ -119,9 +119,15 @@ impl Service {
         self.door.issuer.issue(claims)
     }
 
-    /// The keys that tokens of the built-in issuer verify against.
+    /// The keys that tokens of the built-in issuer, and receipts, verify against.
     pub fn public_keys(&self) -> Result<serde_json::Value> {
-        self.door.issuer.public_keys()
+        let (mut set, evidence) =
+            (self.door.issuer.public_keys()?, serde_json::to_value(self.signer.public_key()));
+        set["keys"]
+            .as_array_mut()
+            .ok_or_else(|| Error::internal("no keys"))?
+            .push(evidence.map_err(Error::internal)?);
+        Ok(set)
     }
 
     pub fn me(&self, caller: &Caller) -> Result<Me> {

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bailiwick_jobs::Jobs;
+use bailiwick_ledger::Ledger;
 use bailiwick_model::{Clock, Error, Name, Result, TenantId, Time};
 use bailiwick_seal::{Key, Secret};
 use bailiwick_store::sqlite::Sqlite;
@@ -20,9 +21,23 @@ const MASTER_KEY_FILE: &str = "master.key";
 pub struct Install {
     pub store: Arc<dyn Store>,
     pub master: Arc<Key>,
+    pub ledger: Ledger,
+    /// Holds the ledger of an install that is otherwise in memory.
+    _scratch: Option<tempfile::TempDir>,
 }
 
 impl Install {
+    pub fn new(store: Arc<dyn Store>, master: &Secret, ledger: &Path) -> Result<Self> {
+        let master = Arc::new(Key::new(master)?);
+        Ok(Self { store, ledger: Ledger::open(ledger, master.clone())?, master, _scratch: None })
+    }
+
+    pub fn in_memory() -> Result<Self> {
+        let scratch = tempfile::tempdir().map_err(Error::unavailable)?;
+        let install = Self::new(Arc::new(Sqlite::in_memory()?), &Secret::random(), scratch.path())?;
+        Ok(Self { _scratch: Some(scratch), ..install })
+    }
+
     /// A key of the install, made on first use.
     pub fn secret(&self, name: &str) -> Result<Secret> {
         let place = [name.as_bytes()];

@@ -10,11 +10,11 @@ mod content;
 mod conversations;
 mod cursor;
 mod directory;
+mod forgetting;
 mod gate;
 mod graph;
 mod identity;
 mod install;
-mod orphans;
 mod records;
 mod reindex;
 mod review;
@@ -24,6 +24,7 @@ mod sight;
 mod tenant;
 mod tenants;
 mod trail;
+mod words;
 
 use std::sync::Arc;
 
@@ -34,10 +35,10 @@ use bailiwick_issuers::Issuers;
 use bailiwick_jobs::Jobs;
 use bailiwick_model::{Clock, Limits, Name, Result, Time};
 pub use bailiwick_policy::answer;
-use bailiwick_seal::{Key, Secret};
-use bailiwick_store::Store;
+use bailiwick_seal::Signer;
 use bailiwick_store::sqlite::Sqlite;
 use content::Pipelines;
+pub use forgetting::Swept;
 pub use identity::Caller;
 use identity::Door;
 use install::Install;
@@ -49,6 +50,9 @@ pub struct Service {
     clock: Arc<dyn Clock>,
     install: Arc<Install>,
     door: Door,
+    /// Signs receipts and the audit trail's checkpoints.
+    signer: Signer,
+    sweep_interval: std::time::Duration,
     issuers: Issuers,
     tenants: OpenTenants,
     pipelines: Pipelines,
@@ -64,16 +68,20 @@ impl Service {
     pub fn open(config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
         let folder = config.data_dir()?;
         let master = install::master_key(&folder, config.master_key.as_deref())?;
-        Self::new(Arc::new(Sqlite::open(&folder)?), &master, config, clock)
+        Self::new(
+            Install::new(Arc::new(Sqlite::open(&folder)?), &master, &config.ledger_dir()?)?,
+            config,
+            clock,
+        )
     }
 
     /// An install that lasts as long as the value, for tests.
     pub fn in_memory(config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
-        Self::new(Arc::new(Sqlite::in_memory()?), &Secret::random(), config, clock)
+        Self::new(Install::in_memory()?, config, clock)
     }
 
-    fn new(store: Arc<dyn Store>, master: &Secret, config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
-        let install = Arc::new(Install { store, master: Arc::new(Key::new(master)?) });
+    fn new(install: Install, config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
+        let install = Arc::new(install);
         let door = Door::new(&install, &config.limits)?;
         for name in [None, Some(Name::DEFAULT)] {
             if install.store.tenant(name.as_ref())?.is_none() {
@@ -83,6 +91,8 @@ impl Service {
         Ok(Self {
             limits: config.limits.clone(),
             door,
+            signer: Signer::new(&install.secret("key/evidence")?)?,
+            sweep_interval: std::time::Duration::from_secs(config.sweep_interval_seconds.get().into()),
             issuers: Issuers::new(config)?,
             tenants: OpenTenants::new(install.clone(), config),
             pipelines: Pipelines::new(install.clone(), config),
@@ -106,6 +116,6 @@ impl Service {
 
     /// Whether the store answers.
     pub fn check_ready(&self) -> Result<()> {
-        self.tenants.fresh(None).map(drop)
+        self.fresh(None).map(drop)
     }
 }

@@ -92,7 +92,7 @@ impl Service {
                 progress(ReindexProgress { tenant: name, records });
                 lease.renew()
             };
-            let moved = self.tenants.fresh(name).and_then(|(tenant, _)| {
+            let moved = self.fresh(name).and_then(|(tenant, _)| {
                 Move { service: self, tenant: &tenant, pipeline: &pipeline, step: &mut step }.run()
             });
             moved.or_else(|error| if error == tenant_gone() { Ok(()) } else { Err(error) })?;

@@ -21,17 +21,17 @@ use crate::{Caller, Service};
 const PAGE_BYTES: usize = 32 << 20;
 
 /// One of the lists of a reviewer or an admin.
-struct Listing<'a> {
-    name: &'a str,
-    role: Role,
-    lens: Lens,
-    among: Among<'a>,
-    narrowing: Narrowing,
+pub(crate) struct Listing<'a> {
+    pub name: &'a str,
+    pub role: Role,
+    pub lens: Lens,
+    pub among: Among<'a>,
+    pub narrowing: Narrowing,
 }
 
 impl Service {
     /// `show` gives an item and its size, or `None` for a record that the caller may not see after all.
-    fn list_for_review<T>(
+    pub(crate) fn list_for_review<T>(
         &self,
         caller: &Caller,
         Listing { name, role, lens, among, narrowing }: Listing,

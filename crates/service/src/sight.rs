@@ -62,7 +62,7 @@ impl Call<'_> {
         look: impl FnOnce(&Seen) -> T,
     ) -> Result<T> {
         let (tenants, rule) = (&self.service.tenants, |tenant| standing.rule_for(lens, tenant));
-        let global = index.rests_on_global().then(|| tenants.fresh(None)).transpose()?;
+        let global = index.rests_on_global().then(|| self.service.fresh(None)).transpose()?;
         let locked = global.as_ref().map(|(global, head)| global.index(*head, tenants)).transpose()?;
         let outside = locked.as_ref().map(|global| global.index.see(rule(TenantId::GLOBAL), self.now, None));
         Ok(look(&index.see(rule(tenant), self.now, outside.as_ref())))

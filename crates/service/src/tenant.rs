@@ -4,19 +4,20 @@ mod indexed;
 mod open;
 mod pseudonyms;
 mod reader;
+mod removals;
 mod sealed;
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
-use bailiwick_audit::{Event, Pending};
-use bailiwick_model::directory::{Entry, Section};
-use bailiwick_model::{Digest, Limits, Name, Result, TenantId, Time};
+use bailiwick_ledger::Book;
+use bailiwick_model::directory::{Entry, Retention, Section};
+use bailiwick_model::{Digest, Id, Limits, Name, Result, TenantId, Time};
 use bailiwick_policy::{Directory, Scope};
 use bailiwick_seal::Key;
-use bailiwick_store::{Commit, Committed, EntryRow, Expect, Head, Op, Stamp, TenantStore};
+use bailiwick_store::{EntryRow, Head, Stamp, TenantRow, TenantStore};
 use bailiwick_token::Verified;
 use foldhash::HashMap;
 use indexed::Indexed;
@@ -33,10 +34,18 @@ const CACHED_PRINCIPALS: u64 = 500_000;
 
 pub struct Tenant {
     pub id: TenantId,
+    /// `None` for the global corpus.
+    pub name: Option<Name>,
     /// When an earlier tenant of this name was removed.
     pub succeeds: Option<Time>,
     pub key: Arc<Key>,
     pub store: Arc<dyn TenantStore>,
+    pub ledger: Book,
+    /// How often the store's history has come into doubt, and up to which of those it was checked.
+    doubts: AtomicU64,
+    settled: AtomicU64,
+    settling: Mutex<()>,
+    replaying: AtomicBool,
     /// Held exclusively by a write that keeps losing races, and shared by the others while they commit.
     pub turns: RwLock<()>,
     entries: RwLock<Entries>,
@@ -76,19 +85,26 @@ impl quick_cache::Weighter<Digest, Arc<Scope>> for ByPrincipals {
 
 impl Tenant {
     fn new(
-        id: TenantId,
-        succeeds: Option<Time>,
+        row: TenantRow,
         key: Key,
         store: Arc<dyn TenantStore>,
+        ledger: Book,
         memory_budget: usize,
     ) -> Self {
+        let entries = RwLock::new(Entries::new(&key));
         Self {
-            id,
-            succeeds,
+            id: row.tenant.id,
+            name: row.tenant.name,
+            succeeds: row.succeeds,
             key: Arc::new(key),
             store,
+            ledger,
+            doubts: AtomicU64::new(1),
+            settled: AtomicU64::new(0),
+            settling: Mutex::default(),
+            replaying: AtomicBool::new(false),
             turns: RwLock::default(),
-            entries: RwLock::default(),
+            entries,
             scopes: Mutex::new(Cache::with_weighter(CACHED_PRINCIPALS, ByPrincipals)),
             index: RwLock::default(),
             pseudonyms: pseudonyms::Known::default(),
@@ -126,16 +142,23 @@ impl Tenant {
         let mut known = RwLockUpgradableReadGuard::upgrade(known);
         if changed.is_none() {
             // After a rollback, a policy version can come again with other contents.
-            *known = Entries::default();
+            if known.head.is_some() {
+                self.doubt_history();
+            }
+            *known = Entries::new(&self.key);
             self.scopes.lock().clear();
+        }
+        let is_erasure =
+            |entry: &StoredEntry| matches!(entry, StoredEntry::Directory { entry: Entry::Erased(_), .. });
+        if updates.iter().flat_map(|(_, update)| update).any(|(_, entry)| is_erasure(entry)) {
+            self.pseudonyms.clear();
         }
         known.apply(head, updates);
         Ok(head)
     }
 
-    /// Commits the server's own work. A caller's goes through its call, which checks its scope again.
-    pub fn commit(&self, expect: Vec<Expect>, ops: Vec<Op>, event: &Event) -> Result<Committed> {
-        self.store.commit(Commit { expect, ops, event: Pending::new(self.key.clone(), event)? })
+    pub fn retention(&self) -> Arc<Retention> {
+        self.directory().retention().clone()
     }
 
     pub fn directory(&self) -> MappedRwLockReadGuard<'_, Directory> {
@@ -181,7 +204,16 @@ impl Tenant {
     }
 }
 
+/// Keys the hashes under which subjects are known where their names must not be.
+fn salt(key: &Key) -> Id {
+    Id(key.hash(&[b"people"]).0)
+}
+
 impl Entries {
+    fn new(key: &Key) -> Self {
+        Self { directory: Directory::new(salt(key)), ..Self::default() }
+    }
+
     fn apply(&mut self, head: Head, updates: Vec<(Digest, Option<(Stamp, StoredEntry)>)>) {
         let mut changes = Vec::with_capacity(updates.len());
         for (slot, update) in updates {

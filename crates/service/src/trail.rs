@@ -15,7 +15,7 @@ impl Service {
     ) -> Result<()> {
         let missing =
             |error| if error == tenant_gone() { Error::not_found("there is no such tenant") } else { error };
-        let (tenant, _) = self.tenants.fresh(tenant).map_err(missing)?;
+        let (tenant, _) = self.fresh(tenant).map_err(missing)?;
         let mut verifier = Verifier::new(&tenant.key);
         tenant.store.events(&mut |link| verifier.check(&link).and_then(|()| visit(&link)))
     }

@@ -7,7 +7,7 @@ pub mod sqlite;
 use std::sync::Arc;
 
 use bailiwick_audit::{Link, Pending, Pseudonym};
-use bailiwick_model::{Digest, Error, Name, Result, TenantId, Time};
+use bailiwick_model::{Digest, Error, Id, Name, Result, TenantId, Time};
 pub use rows::*;
 
 /// The version of everything that is stored. A newer one is refused untouched.
@@ -35,6 +35,12 @@ pub trait Store: Send + Sync {
 
     /// Makes every open handle answer [`tenant_gone`], then destroys the key and the data. Safe to repeat.
     fn remove_tenant(&self, tenant: TenantId, at: Time) -> Result<()>;
+
+    /// As [`TenantStore::scrub`], for the settings.
+    fn scrub(&self) -> Result<()>;
+
+    /// Where deleted bytes can outlast scrubbing, as sentences for a receipt.
+    fn beyond_scrubbing(&self) -> &'static [&'static str];
 
     fn open(&self, tenant: TenantId) -> Arc<dyn TenantStore>;
 
@@ -66,6 +72,15 @@ pub trait TenantStore: Send + Sync {
     fn pseudonyms(&self, candidates: Vec<PseudonymRow>, durable: bool) -> Result<Vec<PseudonymRow>>;
 
     fn pseudonym(&self, pseudonym: Pseudonym) -> Result<Option<PseudonymRow>>;
+
+    /// The rows that are stored under these lookups.
+    fn find_pseudonyms(&self, lookups: &[Digest]) -> Result<Vec<PseudonymRow>>;
+
+    /// Frees the lookups of these pseudonyms for new ones. With `destroy`, their rows go too. Durable.
+    fn release_pseudonyms(&self, pseudonyms: &[Pseudonym], destroy: bool) -> Result<()>;
+
+    /// Leaves nothing that was deleted or replaced in any file. Fails, soon, while an older snapshot is open.
+    fn scrub(&self) -> Result<()>;
 }
 
 pub trait Snapshot {
@@ -74,6 +89,9 @@ pub trait Snapshot {
     /// What was committed after `since`. `None` if the log no longer reaches back that far, or if it does not
     /// hold that very commit, as after a rollback.
     fn changes_since(&self, since: Head) -> Result<Option<Changed>>;
+
+    /// Whether that very commit is in this history, as far as the log still tells.
+    fn descends_from(&self, sequence: u64, nonce: Id) -> Result<bool>;
 
     /// Answers in the order asked.
     fn records(&self, wanted: &[Find]) -> Result<Vec<Option<RecordRow>>>;

@@ -205,7 +205,18 @@ impl Store for Sqlite {
         system.execute(sql, params![at.micros(), tenant.0]).or_fail()?;
         self.in_memory.lock().remove(&tenant);
         self.root.of_tenant(tenant).remove()?;
-        database::truncate_log(&system)
+        drop(system);
+        self.scrub()
+    }
+
+    fn scrub(&self) -> Result<()> {
+        database::scrub(|| database::truncate_log(&self.system.lock()))
+    }
+
+    fn beyond_scrubbing(&self) -> &'static [&'static str] {
+        &[
+            "Disk blocks that the file system has freed, and snapshots of the disk. They hold sealed bytes only.",
+        ]
     }
 
     fn open(&self, tenant: TenantId) -> Arc<dyn TenantStore> {

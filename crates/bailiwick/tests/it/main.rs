@@ -8,6 +8,7 @@ mod audit;
 mod commands;
 mod docs;
 mod embedders;
+mod forgetting;
 mod graph;
 mod identity;
 mod ingest;

@@ -124,6 +124,8 @@ pub enum Status {
     Unchanged,
     /// It waits for a reviewer, and nobody reads it meanwhile.
     Quarantined,
+    /// It is a managed record that was erased, so it was not stored again.
+    Erased,
 }
 
 /// Why a record is out of every read.

@@ -91,13 +91,17 @@ impl Entry {
         }
     }
 
-    pub fn lookups(&self) -> impl Iterator<Item = (Lookup, &str)> {
-        let locked = match self {
+    /// The other ids that a SCIM user's deactivation locked out.
+    pub fn locked(&self) -> &[Name] {
+        match self {
             Self::ScimUser(ScimUser { locked, .. }) | Self::FormerScimUser(FormerScimUser { locked, .. }) => {
-                locked.as_slice()
+                locked
             }
             _ => &[],
-        };
+        }
+    }
+
+    pub fn lookups(&self) -> impl Iterator<Item = (Lookup, &str)> {
         let own = self.provisioned().into_iter().flat_map(|resource| {
             resource
                 .keys
@@ -105,6 +109,6 @@ impl Entry {
                 .map(|key| (Lookup::Key, key.as_str()))
                 .chain([(Lookup::Entry, &*resource.entry)])
         });
-        own.chain(locked.iter().map(|id| (Lookup::Locked, &**id)))
+        own.chain(self.locked().iter().map(|id| (Lookup::Locked, &**id)))
     }
 }

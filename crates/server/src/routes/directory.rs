@@ -3,7 +3,7 @@
 use bailiwick_model::Name;
 use bailiwick_model::api::{Deleted, DryRun, ListEntries, Named, Page, Policy, PolicyChanges};
 use bailiwick_model::directory::{
-    Alias, Caps, Dataset, EntryKind, Fleet, Group, Label, SecurityRole, Settings, Subject, Unit,
+    Alias, Caps, Dataset, EntryKind, Fleet, Group, Label, LegalHold, SecurityRole, Settings, Subject, Unit,
 };
 use bailiwick_service::answer::LinkPreview;
 use utoipa_axum::router::OpenApiRouter;
@@ -57,8 +57,8 @@ macro_rules! puts {
 }
 
 pub fn routes() -> OpenApiRouter<App> {
-    sections!(Subject, Alias, Group, Fleet, Caps, Label, Unit, SecurityRole, Dataset)
-        .merge(puts!(Subject, Group, Fleet, Caps, Label, Unit, SecurityRole, Dataset))
+    sections!(Subject, Alias, Group, Fleet, Caps, Label, Unit, SecurityRole, Dataset, LegalHold)
+        .merge(puts!(Subject, Group, Fleet, Caps, Label, Unit, SecurityRole, Dataset, LegalHold))
         .routes(routes!(link))
         .routes(routes!(settings, put_settings))
         .routes(routes!(export_policy, apply_policy))

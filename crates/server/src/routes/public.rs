@@ -32,7 +32,7 @@ async fn ready(State(app): State<App>) -> Reply {
     health().await
 }
 
-/// The public key of the built-in issuer
+/// The public keys of the built-in issuer, and of receipts
 #[utoipa::path(get, path = "/.well-known/jwks.json", responses((status = OK, body = Object)))]
 async fn public_keys(State(app): State<App>) -> Reply {
     Ok(reply::json(&app.service.public_keys()?)?)

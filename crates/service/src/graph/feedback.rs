@@ -19,9 +19,7 @@ impl Service {
                 return Err(Error::invalid("comes twice in this batch").at(format!("feedback[{at}].id")));
             }
             call.write(|call| {
-                if call.scope.is_read_only() {
-                    return Err(Error::forbidden("this agent or key may only read"));
-                }
+                call.refuse_read_only()?;
                 let reader = call.reader(&tenant)?;
                 let (mut gathering, hand, mut weights) =
                     (Gathering::new(&reader), call.hand(&reader)?, Vec::new());

@@ -16,6 +16,8 @@ pub struct Placement {
     pub overtaken: Option<RecordId>,
     /// Why the write waits.
     pub reason: Option<String>,
+    /// It was erased before, and nothing is stored.
+    pub barred: bool,
 }
 
 impl Placement {
@@ -28,8 +30,16 @@ impl Placement {
         }
     }
 
+    pub fn barred(item: &Item, revision: Revision) -> Self {
+        let record = item.old_record().cloned().unwrap_or(revision.record);
+        let reason =
+            Some("This record was erased, so it was not stored again. Remove it at its source.".into());
+        Self { record, changed: false, successor: None, overtaken: None, reason, barred: true }
+    }
+
     pub fn status(&self) -> Status {
         match (&self.reason, self.changed) {
+            _ if self.barred => Status::Erased,
             (Some(_), _) => Status::Quarantined,
             (None, true) => Status::Stored,
             (None, false) => Status::Unchanged,
@@ -60,7 +70,7 @@ fn in_place(item: &Item, revision: Revision, objection: Option<Objection>, now: 
         Some(old) if !revision.differs_from(old) && quarantine == old.quarantine => (old.clone(), false),
         _ => (Record { quarantine, ..revision.record }, true),
     };
-    Placement { record, changed, successor: None, overtaken, reason }
+    Placement { record, changed, successor: None, overtaken, reason, barred: false }
 }
 
 /// The old record stays live, but whatever the write takes away from it holds at once.
@@ -86,11 +96,18 @@ fn beside(
     successor.sources.push(Source::anchor(old.id));
     let words = |one: &Record| (one.content.digest, one.details.clone(), one.sources.clone(), one.expires_at);
     if waiting.as_ref().is_some_and(|waiting| words(waiting) == words(&successor)) {
-        return Placement { changed: record != *old, record, successor: None, overtaken: None, reason };
+        return Placement {
+            changed: record != *old,
+            record,
+            successor: None,
+            overtaken: None,
+            reason,
+            barred: false,
+        };
     }
     let overtaken = record.quarantine.successor.replace(successor.id);
     record.quarantine.undecided += 1;
     let hold = Hold { since: now, objection: Some(objection), incidents: Vec::new(), replaces: Some(old.id) };
     successor.quarantine = Quarantine { hold: Some(Box::new(hold)), ..Quarantine::default() };
-    Placement { record, changed: true, successor: Some(successor), overtaken, reason }
+    Placement { record, changed: true, successor: Some(successor), overtaken, reason, barred: false }
 }

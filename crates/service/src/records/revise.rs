@@ -1,9 +1,6 @@
 //! What a draft makes of a record, if the caller may make it so.
 
-use bailiwick_model::{
-    Audience, Content, Details, Digest, Error, Hand, Id, Kind, Origin, Privilege, Quarantine, Record,
-    RecordId, Result,
-};
+use bailiwick_model::{Audience, Content, Details, Digest, Error, Hand, Kind, Privilege, Record, Result};
 use bailiwick_policy::Clause;
 
 use super::draft::Draft;
@@ -29,36 +26,7 @@ impl Revision {
 impl Call<'_> {
     /// A first version without text, stamped with who made it.
     pub fn new_record(&self, kind: Kind, audience: Audience, details: Details, hand: Hand) -> Record {
-        let (user, now) = (self.scope.user(), self.now);
-        Record {
-            id: RecordId::random(),
-            kind,
-            version: 1,
-            key: None,
-            handed_over: !audience.managed && audience.access.owner.as_ref() != Some(user),
-            audience,
-            expires_at: None,
-            details,
-            content: Content {
-                version: 1,
-                digest: Default::default(),
-                sha256: String::new(),
-                recorded_at: now,
-            },
-            origin: Origin {
-                hands: vec![hand],
-                confidence: None,
-                written_by: user.clone(),
-                agent: self.scope.claims().agent.clone(),
-                modified_by: user.clone(),
-                created_at: now,
-                modified_at: now,
-                policy_version: self.scope.policy_version(),
-            },
-            sources: Vec::new(),
-            quarantine: Quarantine::default(),
-            salt: Id::random(),
-        }
+        Record { details, ..Record::new(kind, audience, hand, self.scope.policy_version()) }
     }
 
     pub(super) fn revise(&self, item: &Item, hand: &Hand, embedder: &str) -> Result<Revision> {

@@ -18,6 +18,7 @@ use super::place::Placement;
 use super::revise::Revision;
 use crate::call::{Call, Plan};
 use crate::content::{Embedded, Layout, Pipeline, Prepare, Text};
+use crate::forgetting::Bar;
 use crate::gate::{self, Submission};
 use crate::tenant::{Body, StampedLayout};
 use crate::{Caller, Service};
@@ -154,9 +155,10 @@ impl Call<'_> {
         let (mut written, mut new_text, mut jobs) = (Vec::with_capacity(items.len()), Vec::new(), Vec::new());
         for (at, (item, placement)) in items.iter_mut().zip(placements).enumerate() {
             let status = placement.status();
-            let Placement { record, changed, successor, overtaken, reason } = placement;
+            let Placement { record, changed, successor, overtaken, reason, barred } = placement;
             let passages = item.old.as_ref().map_or(0, |old| old.features.passages.len());
-            let is_new_text = record.kind.has_text()
+            let is_new_text = !barred
+                && record.kind.has_text()
                 && item.old_record().is_none_or(|old| old.content.digest != record.content.digest);
             ops.extend(overtaken.map(Op::Delete));
             if changed && !is_new_text {
@@ -234,7 +236,17 @@ impl Call<'_> {
                 source.text = rewritten.get(&source.id.record).copied().or(source.text);
             }
             let clause = revision.clause;
-            let placement = Placement::of(item, revision, objections.remove(&at), self.now);
+            self.refuse_racing_erasure(&revision.record).map_err(|error| item.locate(error))?;
+            let (mut objection, is_judged_whole) = (objections.remove(&at), passed(item).is_none());
+            match self.tenant.bar(&revision.record).filter(|_| revision.reworded || is_judged_whole) {
+                Some(Bar::Same) => {
+                    placements.push(Placement::barred(item, revision));
+                    continue;
+                }
+                Some(Bar::Reworded(doubt)) if is_judged_whole => objection = Some(doubt),
+                _ => {}
+            }
+            let placement = Placement::of(item, revision, objection, self.now);
             match item.old_record() {
                 Some(old) => {
                     rewritten.insert(old.id, placement.record.content.version);
@@ -251,12 +263,17 @@ impl Call<'_> {
 
 /// What the gate must see of a revision: nothing, if its words are as before and it did not object to them.
 fn submission<'a>((item, revision): (&'a Item, &'a Revision)) -> Option<Submission<'a>> {
-    let passed = item.old_record().filter(|old| old.hold().is_none_or(|hold| hold.objection.is_none()));
+    let passed = passed(item);
     (revision.reworded || passed.is_none()).then_some(Submission {
         record: &revision.record,
         text: &item.draft.text,
         passed,
     })
+}
+
+/// The version before a write, if the gate or a reviewer let it through.
+fn passed<'a>(item: &'a Item) -> Option<&'a Record> {
+    item.old_record().filter(|old| old.hold().is_none_or(|hold| hold.objection.is_none()))
 }
 
 fn body(text: &Text, pipeline: &Pipeline) -> Body {

@@ -1,8 +1,10 @@
 //! Keeping a tenant's index level with its store.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use bailiwick_index::{Features, Index};
+use bailiwick_model::directory::Retention;
 use bailiwick_model::{Code, Error, RecordId, Result};
 use bailiwick_rank::Codec;
 use bailiwick_store::{Changed, Find, Head};
@@ -22,6 +24,8 @@ pub struct Indexed {
     /// `None` for a tenant that has no content yet.
     pub generation: Option<Generation>,
     pub head: Head,
+    /// Records lapse by it, so an index is loaded again when it changes.
+    retention: Arc<Retention>,
 }
 
 type Slot = Option<Indexed>;
@@ -65,8 +69,10 @@ impl Tenant {
         is_current: impl Fn(&Indexed) -> bool,
         catch_up: impl FnOnce(RwLockUpgradableReadGuard<'a, Slot>) -> Result<RwLockReadGuard<'a, Slot>>,
     ) -> Result<Lent<'a>> {
+        let retention = self.retention();
+        let is_current = |indexed: &Indexed| is_current(indexed) && indexed.retention == retention;
         let mut slot = self.index.read();
-        if !slot.as_ref().is_some_and(&is_current) {
+        if !slot.as_ref().is_some_and(is_current) {
             drop(slot);
             let (before, behind) = (self.heap_bytes.load(Ordering::Relaxed), self.index.upgradable_read());
             slot = match behind.as_ref().is_some_and(is_current) {
@@ -87,7 +93,10 @@ impl Tenant {
         reader: &Reader,
     ) -> Result<RwLockReadGuard<'a, Slot>> {
         let (head, generation) = (reader.head, reader.layout.as_ref().map(|(layout, _)| layout.generation));
-        let updates = match slot.as_ref().filter(|indexed| indexed.generation == generation) {
+        let updates = match slot
+            .as_ref()
+            .filter(|indexed| indexed.generation == generation && indexed.retention == reader.retention)
+        {
             Some(indexed) if indexed.head == head => return Ok(RwLockUpgradableReadGuard::downgrade(slot)),
             Some(indexed) => {
                 let changed = reader
@@ -112,7 +121,7 @@ impl Tenant {
             None => self.load(reader)?,
         };
         self.heap_bytes.store(self.within_budget(&index)?, Ordering::Relaxed);
-        *slot = Some(Indexed { index, generation, head });
+        *slot = Some(Indexed { index, generation, head, retention: reader.retention.clone() });
         Ok(RwLockWriteGuard::downgrade(slot))
     }
 

@@ -39,8 +39,8 @@ impl OpenTenants {
         }
         let row = self.install.store.tenant(name)?.ok_or_else(tenant_gone)?;
         let (id, key) = (row.tenant.id, self.install.tenant_key(&row.tenant)?);
-        let opened =
-            Arc::new(Tenant::new(id, row.succeeds, key, self.install.store.open(id), self.memory_budget));
+        let (store, ledger) = (self.install.store.open(id), self.install.ledger.of(id));
+        let opened = Arc::new(Tenant::new(row, key, store, ledger, self.memory_budget));
         let tenant = self.used(self.open.write().entry(name.cloned()).or_insert(opened).clone());
         self.trim();
         tenant.refresh().map(|head| (tenant, head))

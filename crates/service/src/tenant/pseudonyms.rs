@@ -2,6 +2,7 @@
 
 use bailiwick_audit::Pseudonym;
 use bailiwick_model::{Error, Id, Name, Result};
+use bailiwick_policy::erasure::digest;
 use bailiwick_store::PseudonymRow;
 use parking_lot::Mutex;
 use quick_cache::unsync::Cache;
@@ -17,7 +18,23 @@ impl Default for Known {
     }
 }
 
+impl Known {
+    pub fn clear(&self) {
+        self.0.lock().clear();
+    }
+}
+
 impl Tenant {
+    /// The pseudonyms that lead to a subject's name now. It makes none.
+    pub fn pseudonyms_of(&self, subject: &Name) -> Result<Vec<Pseudonym>> {
+        let current = self.store.find_pseudonyms(&[digest(super::salt(&self.key), subject)])?;
+        let mut all: Vec<_> = current.into_iter().map(|row| row.pseudonym).collect();
+        let earlier =
+            self.directory().erased(subject).map(|erased| erased.pseudonyms.clone()).unwrap_or_default();
+        all.extend(earlier.into_iter().map(Pseudonym).filter(|one| !all.contains(one)).collect::<Vec<_>>());
+        Ok(all)
+    }
+
     /// With `durable`, the pseudonym outlasts a power cut, as the event of a write does.
     pub fn pseudonym(&self, subject: &Name, durable: bool) -> Result<Pseudonym> {
         let mut pseudonyms = self.pseudonyms(std::slice::from_ref(subject), durable)?;
@@ -39,11 +56,7 @@ impl Tenant {
         let candidates = subjects.iter().map(|subject| {
             let pseudonym = Pseudonym(Id::random());
             let sealed_subject = self.key.seal(&[b"pseudonym", &pseudonym.0.0], subject.as_bytes().into())?;
-            Ok(PseudonymRow {
-                lookup: self.key.hash(&[b"subject", subject.as_bytes()]),
-                pseudonym,
-                sealed_subject,
-            })
+            Ok(PseudonymRow { lookup: digest(super::salt(&self.key), subject), pseudonym, sealed_subject })
         });
         let rows = self.store.pseudonyms(candidates.collect::<Result<_>>()?, durable)?;
         let learn = |(subject, row): (&Name, PseudonymRow)| {

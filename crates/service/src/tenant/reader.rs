@@ -1,7 +1,10 @@
 //! A consistent snapshot of a tenant, opened. What it returns has not passed the rule yet.
 
+use std::sync::Arc;
+
 use bailiwick_index::Features;
 use bailiwick_model::api::Chunk;
+use bailiwick_model::directory::Retention;
 use bailiwick_model::{Digest, Error, Record, Result};
 use bailiwick_store::{Changed, Find, Head, Part, Position, RecordRow, Snapshot, Stamp};
 use serde::de::DeserializeOwned;
@@ -21,14 +24,15 @@ pub struct Reader<'a> {
     pub tenant: &'a Tenant,
     pub head: Head,
     pub layout: Option<StampedLayout>,
+    pub retention: Arc<Retention>,
     snapshot: Box<dyn Snapshot + 'a>,
 }
 
 impl Tenant {
     pub fn reader(&self) -> Result<Reader<'_>> {
-        let (known_head, mut layout) = {
+        let (known_head, mut layout, retention) = {
             let known = self.entries.read();
-            (known.head, known.layout.clone())
+            (known.head, known.layout.clone(), known.directory.retention().clone())
         };
         let snapshot = self.store.snapshot()?;
         let head = snapshot.head()?;
@@ -41,7 +45,7 @@ impl Tenant {
                 },
             };
         }
-        Ok(Reader { tenant: self, head, layout, snapshot })
+        Ok(Reader { tenant: self, head, layout, retention, snapshot })
     }
 }
 
@@ -81,7 +85,8 @@ impl Reader<'_> {
 
     /// A record's held replacement, unless that went with one of its own sources.
     pub fn successor(&self, record: &Record) -> Result<Option<Stored>> {
-        record.quarantine.successor.map_or(Ok(None), |id| self.record(Find::Id(id)))
+        let found = record.quarantine.successor.map_or(Ok(None), |id| self.record(Find::Id(id)))?;
+        Ok(found.filter(|successor| !successor.record.retired))
     }
 
     pub fn home(&self) -> Home<'_> {
@@ -153,6 +158,9 @@ impl Reader<'_> {
     }
 
     fn open(&self, row: RecordRow) -> Result<Stored> {
-        Ok(Stored { position: row.position, stamp: row.stamp, record: self.tenant.open_record(row)? })
+        let mut record = self.tenant.open_record(row.id, row.sealed)?;
+        record.retained_until =
+            self.retention.end(record.kind, &record.audience.dataset, record.content.recorded_at);
+        Ok(Stored { position: row.position, stamp: row.stamp, record })
     }
 }

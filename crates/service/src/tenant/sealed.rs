@@ -3,8 +3,9 @@
 
 use bailiwick_index::Features;
 use bailiwick_model::directory::{Entry, Section};
-use bailiwick_model::{Audience, Digest, Error, Kind, Name, Principal, Record, Result};
-use bailiwick_store::{EntryRow, Expect, Op, Part, RecordRow};
+use bailiwick_model::{Audience, Digest, Error, Kind, Name, Principal, Record, RecordId, Result};
+use bailiwick_policy::Changes;
+use bailiwick_store::{EntryRow, Expect, Op, Part};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -102,8 +103,8 @@ impl Tenant {
         Ok(Op::Put { id: record.id, key: self.key_slot_of(record), sealed, parts })
     }
 
-    pub fn open_record(&self, row: RecordRow) -> Result<Record> {
-        from_json(&self.key.open(&[b"record", &row.id.0], row.sealed)?)
+    pub fn open_record(&self, id: RecordId, sealed: Vec<u8>) -> Result<Record> {
+        from_json(&self.key.open(&[b"record", &id.0], sealed)?)
     }
 
     pub fn seal_body(&self, record: &Record, body: &Body) -> Result<(Part, Vec<u8>)> {
@@ -182,7 +183,17 @@ impl Tenant {
         self.put_entry(self.layout_slot(), Some(StoredEntry::Layout(layout)))
     }
 
-    pub fn put_directory_entry(&self, section: Section, name: Name, entry: Option<Entry>) -> Result<Op> {
+    /// Changes to the directory, under its next version.
+    pub fn put_changes(&self, changes: Changes) -> Result<Vec<Op>> {
+        let raise = (!changes.is_empty()).then_some(Ok(Op::RaisePolicyVersion));
+        changes
+            .into_iter()
+            .map(|((section, name), entry)| self.put_directory_entry(section, name, entry))
+            .chain(raise)
+            .collect()
+    }
+
+    fn put_directory_entry(&self, section: Section, name: Name, entry: Option<Entry>) -> Result<Op> {
         let slot = self.key.hash(&["entry", section.name(), &name].map(str::as_bytes));
         let since = {
             let known = self.entries.read();

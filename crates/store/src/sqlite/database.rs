@@ -10,7 +10,12 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::Place;
 use crate::{FORMAT_VERSION, tenant_gone};
 
+// Earlier releases leave copies of rows behind when they rebalance pages, where erasure cannot reach them.
+const _: () = assert!(rusqlite::ffi::SQLITE_VERSION_NUMBER >= 3_055_000);
+
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+const SCRUB_WAIT: Duration = Duration::from_millis(200);
+const SCRUB_ATTEMPTS: usize = 8;
 
 pub struct Schema {
     pub file: &'static str,
@@ -92,13 +97,25 @@ impl Database {
     }
 }
 
-/// Empties the write-ahead log, which otherwise keeps deleted bytes.
-pub fn truncate_log(connection: &Connection) -> Result<()> {
+/// Empties the write-ahead log, which otherwise keeps deleted bytes. Returns whether it could.
+pub fn truncate_log(connection: &Connection) -> Result<bool> {
+    // Writes wait for as long as this does.
+    connection.busy_timeout(SCRUB_WAIT).or_fail()?;
     // An open reader defeats this, which SQLite reports as a value and not as an error.
-    match connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).or_fail()? {
-        0 => Ok(()),
-        _ => Err(Error::unavailable("the store's log is in use and could not be emptied; try again")),
+    let blocked = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
+    connection.busy_timeout(BUSY_TIMEOUT).or_fail()?;
+    blocked.map(|blocked| !blocked).or_fail()
+}
+
+/// Tries a few times, since a rival checkpoint makes one fail at once.
+pub fn scrub(truncate: impl Fn() -> Result<bool>) -> Result<()> {
+    for _ in 0..SCRUB_ATTEMPTS {
+        if truncate()? {
+            return Ok(());
+        }
+        std::thread::sleep(SCRUB_WAIT / 4);
     }
+    Err(Error::unavailable("a long read, such as a backup, keeps the store's log from being emptied"))
 }
 
 /// Turns a failure of SQLite or of the file system into an error that names no path.

@@ -122,6 +122,12 @@ impl Snapshot for Reader<'_> {
         Ok(Some(changed))
     }
 
+    fn descends_from(&self, sequence: u64, nonce: Id) -> Result<bool> {
+        let sql = "SELECT nonce FROM changes WHERE sequence = ?";
+        let found = one(self.connection()?, sql, [sequence.cast_signed()], |row| row.get(0))?;
+        Ok(found.map_or(sequence < self.head()?.sequence, |found| Id(found) == nonce))
+    }
+
     fn records(&self, wanted: &[Find]) -> Result<Vec<Option<RecordRow>>> {
         let connection = self.connection()?;
         let find = |find: &Find| match *find {

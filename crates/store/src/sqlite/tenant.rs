@@ -6,10 +6,10 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
 use serde_json::value::RawValue;
 
-use super::database::{Database, Failure, Schema};
+use super::database::{Database, Failure, Schema, scrub, truncate_log};
 use super::group_commit::GroupCommit;
 use super::read_log::ReadLog;
-use super::snapshot::{Reader, head};
+use super::snapshot::{Reader, execute, head, one};
 use super::{Place, commit};
 use crate::{Commit, Committed, Head, PseudonymRow, Snapshot, TenantStore, tenant_gone};
 
@@ -177,6 +177,26 @@ impl TenantStore for SqliteTenant {
             .prepare_cached("SELECT lookup, pseudonym, sealed FROM pseudonyms WHERE pseudonym = ?")
             .or_fail()?;
         statement.query_row([pseudonym.0.0], pseudonym_row).optional().or_fail()
+    }
+
+    fn find_pseudonyms(&self, lookups: &[Digest]) -> Result<Vec<PseudonymRow>> {
+        let (audit, sql) =
+            (self.audit.lock()?, "SELECT lookup, pseudonym, sealed FROM pseudonyms WHERE lookup = ?");
+        lookups.iter().filter_map(|lookup| one(&audit, sql, [lookup.0], pseudonym_row).transpose()).collect()
+    }
+
+    fn release_pseudonyms(&self, pseudonyms: &[Pseudonym], destroy: bool) -> Result<()> {
+        let audit = self.audit.lock()?;
+        audit.pragma_update(None, "synchronous", "FULL").or_fail()?;
+        let sql = match destroy {
+            true => "DELETE FROM pseudonyms WHERE pseudonym = ?",
+            false => "UPDATE pseudonyms SET lookup = pseudonym WHERE pseudonym = ?",
+        };
+        pseudonyms.iter().try_for_each(|pseudonym| execute(&audit, sql, [pseudonym.0.0]).map(drop))
+    }
+
+    fn scrub(&self) -> Result<()> {
+        [&self.writer, &self.audit].into_iter().try_for_each(|file| scrub(|| truncate_log(&*file.lock()?)))
     }
 }
 

@@ -47,20 +47,82 @@ pub fn rows() -> Vec<Row> {
         row(Only(Admin), "GET /scim/v2/Schemas"),
         row(Only(Admin), "GET /scim/v2/Schemas/urn:ietf:params:scim:schemas:core:2.0:User"),
     ];
-    rows.extend(["documents", "memories"].into_iter().flat_map(records));
+    rows.extend(["documents", "memories"].into_iter().flat_map(with_text));
+    rows.extend(["documents", "memories", "edges", "assertions"].into_iter().flat_map(records));
+    rows.extend(graph().into_iter().chain(review()).chain(forgetting()));
     rows.extend(ENTRIES.into_iter().flat_map(|(section, _, changed)| entries(section, changed)));
     rows.extend([("Users", "userName"), ("Groups", "displayName")].into_iter().flat_map(provisioned));
     rows
 }
 
+fn owners(request: impl AsRef<str>) -> Row {
+    row(Record(&[Owner]), request).but(Reader, 403)
+}
+
+fn with_text(list: &str) -> [Row; 2] {
+    [
+        row(Members, format!(r#"POST /v1/{list} {{"{list}": [{{"key": "plan", "text": "mine"}}]}}"#)),
+        owners(format!(r#"PATCH /v1/{list}/<{list}> {{"metadata": {{"a": 1}}}}"#)),
+    ]
+}
+
+fn graph() -> Vec<Row> {
+    let readers = |request: &str| row(Record(&[Owner, Reader]), request);
+    vec![
+        readers(r#"POST /v1/memories {"memories": [{"text": "mine", "derived_from": ["<documents>"]}]}"#),
+        readers(r#"POST /v1/edges {"edges": [{"from": "<memories>", "to": "<second>", "relation": "r"}]}"#),
+        readers(
+            r#"POST /v1/assertions {"assertions": [{"on": "<edges>", "predicate": "p", "value": 1, "confidence": 1}]}"#,
+        ),
+        readers(r#"POST /v1/feedback {"feedback": [{"id": "<memories>", "useful": true}]}"#),
+        readers("GET /v1/memories/<memories>/neighbors?depth=2"),
+        readers("GET /v1/memories/<memories>/path?to=<second>"),
+        readers("GET /v1/memories/<memories>/assertions"),
+        readers("GET /v1/edges/<edges>/assertions"),
+        row(Members, r#"POST /v1/search {"vector": [1, 2, 3], "expand": {}}"#),
+        owners(r#"PUT /v1/assertions/<assertions>/confidence {"confidence": 0}"#),
+        owners("POST /v1/assertions/<assertions>/retract"),
+        row(Members, "GET /v1/tasks"),
+        row(Members, "POST /v1/tasks {}"),
+        row(Record(&[Owner]), "GET /v1/tasks/<task>"),
+        row(Record(&[Owner]), "POST /v1/tasks/<task>/complete"),
+        row(Record(&[Owner]), "DELETE /v1/tasks/<task>"),
+    ]
+}
+
+/// The operator reviews the global corpus.
+fn review() -> Vec<Row> {
+    vec![
+        row(Only(Reviewer), "GET /v1/quarantine").but(Operator, 200),
+        row(Only(Reviewer), r#"POST /v1/quarantine/<held>/decision {"decision": "approved"}"#)
+            .but(Operator, 404),
+        row(Only(Reviewer), "GET /v1/decisions").but(Operator, 200),
+        row(Only(Admin), "GET /v1/incidents"),
+        row(Only(Admin), r#"POST /v1/incidents {"agent": "owner"}"#),
+        row(Only(Admin), "POST /v1/incidents/<incident>/undo"),
+    ]
+}
+
+fn forgetting() -> Vec<Row> {
+    vec![
+        row(Only(Admin), r#"POST /v1/erasures {"subject": "user:<leaver>"}"#),
+        row(Only(Admin), r#"POST /v1/exports {"subject": "user:<leaver>"}"#),
+        row(Only(Admin), r#"POST /v1/mentions {"subject": "user:<leaver>"}"#),
+        row(Only(Admin), r#"POST /v1/retention {"retention_days": 1, "confirm": true}"#),
+        row(Members, r#"POST /v1/deletions {"dataset": "default"}"#),
+        row(Only(Admin), "GET /v1/work"),
+        row(Record(&[Owner, Admin]), "GET /v1/work/<work>"),
+        row(Record(&[Owner, Admin]), "POST /v1/work/<work>/retry"),
+        row(Only(Admin), r#"POST /v1/work/<work>/decision {"decision": "approved"}"#),
+    ]
+}
+
 fn records(list: &str) -> Vec<Row> {
     let one = format!("/v1/{list}/<{list}>");
-    let owners = |request: String| row(Record(&[Owner]), request).but(Reader, 403);
     vec![
         row(Members, format!("GET /v1/{list}")),
-        row(Members, format!(r#"POST /v1/{list} {{"{list}": [{{"key": "plan", "text": "mine"}}]}}"#)),
+        row(Members, format!("GET /v1/{list}?state=quarantined")),
         row(Record(&[Owner, Reader]), format!("GET {one}")),
-        owners(format!(r#"PATCH {one} {{"metadata": {{"a": 1}}}}"#)),
         owners(format!(r#"PUT {one}/access {{"readers": ["everyone"]}}"#)),
         owners(format!(r#"POST {one}/shares {{"principal": "everyone", "rights": ["read"]}}"#)),
         owners(format!("DELETE {one}")),

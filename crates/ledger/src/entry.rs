@@ -1,0 +1,36 @@
+//! What the ledger records. Its JSON form is part of the stored format.
+
+use std::collections::BTreeMap;
+
+use bailiwick_model::directory::Erased;
+use bailiwick_model::{Digest, Id, Name, RecordId, Time, WorkItem};
+use serde::{Deserialize, Serialize};
+
+/// One commit in a tenant's history.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    pub sequence: u64,
+    pub nonce: Id,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    Deleted(Vec<RecordId>),
+    /// Written when an erasure begins, and again when it is complete.
+    Erasure {
+        id: RecordId,
+        item: Box<WorkItem>,
+        /// What the directory keeps of each of the person's ids.
+        remains: BTreeMap<Name, Erased>,
+        /// What was created later is spared.
+        cut_off: Time,
+    },
+    /// A subject, by its keyed hash, was deactivated, or activated again.
+    Activity {
+        person: Digest,
+        active: bool,
+    },
+    /// The hash of a service key's secret that was revoked or rotated.
+    KeyRevoked(Digest),
+}

@@ -1,0 +1,224 @@
+//! What must stay removed. The ledger lives outside the database, so that a restore or a rollback does not take
+//! it back too, and it is replayed over whatever the database then holds.
+//!
+//! Each tenant has one file that only grows, `TENANT-ID.ledger`. A line is one entry, sealed under the master key
+//! and written in base64. Entries hold ids and keyed hashes, never a person's name.
+
+mod entry;
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bailiwick_model::{Error, Result, TenantId};
+use bailiwick_seal::Key;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+pub use entry::{Entry, Mark};
+use serde::{Deserialize, Serialize};
+
+pub struct Ledger {
+    folder: PathBuf,
+    key: Arc<Key>,
+}
+
+/// One tenant's part of the ledger.
+pub struct Book {
+    path: PathBuf,
+    tenant: TenantId,
+    key: Arc<Key>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    /// The latest commit that any entry up to this one rests on. `None` once the tenant is removed.
+    mark: Option<Mark>,
+    entries: Vec<Entry>,
+}
+
+impl Ledger {
+    pub fn open(folder: &Path, key: Arc<Key>) -> Result<Self> {
+        fs::create_dir_all(folder).map_err(failed)?;
+        Ok(Self { folder: folder.into(), key })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn of(&self, tenant: TenantId) -> Book {
+        Book { path: self.folder.join(format!("{tenant}.ledger")), tenant, key: self.key.clone() }
+    }
+}
+
+/// What a database must hold for the ledger to have nothing to tell it.
+#[derive(Debug, PartialEq)]
+pub enum Demand {
+    Nothing,
+    Commit(Mark),
+    /// No database may hold this tenant.
+    Absence,
+}
+
+impl Book {
+    /// Adds entries durably. `mark` is a commit of the database that already has their effect.
+    pub fn append(&self, mark: Mark, entries: Vec<Entry>) -> Result<()> {
+        // Processes may come here in another order than they committed.
+        self.write(entries, |last| Some(if last.sequence > mark.sequence { last } else { mark }), Some(mark))
+    }
+
+    /// Notes that a database has been given the effect of every entry, though its history differs.
+    pub fn note_replay(&self, mark: Mark) -> Result<()> {
+        self.write(Vec::new(), |_| Some(mark), Some(mark))
+    }
+
+    pub fn note_removal(&self) -> Result<()> {
+        self.write(Vec::new(), |_| None, None)
+    }
+
+    /// Reads only the last line.
+    pub fn demand(&self) -> Result<Demand> {
+        let Some(mut file) = self.to_read()? else { return Ok(Demand::Nothing) };
+        let (_, last) = last_line(&mut file).map_err(failed)?;
+        Ok(last
+            .map(|line| self.open(&line))
+            .transpose()?
+            .map_or(Demand::Nothing, |line| line.mark.map_or(Demand::Absence, Demand::Commit)))
+    }
+
+    /// Every entry, oldest first. `visit` may append.
+    pub fn entries(&self, visit: &mut dyn FnMut(Entry) -> Result<()>) -> Result<()> {
+        let Some(mut file) = self.to_read()? else { return Ok(()) };
+        let (end, _) = last_line(&mut file).map_err(failed)?;
+        file.rewind().map_err(failed)?;
+        for line in BufReader::new(file.take(end)).split(b'\n') {
+            self.open(&line.map_err(failed)?)?.entries.into_iter().try_for_each(&mut *visit)?;
+        }
+        Ok(())
+    }
+
+    fn to_read(&self) -> Result<Option<File>> {
+        match File::open(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            file => file.map(Some).map_err(failed),
+        }
+    }
+
+    fn write(
+        &self,
+        entries: Vec<Entry>,
+        after: impl FnOnce(Mark) -> Option<Mark>,
+        first: Option<Mark>,
+    ) -> Result<()> {
+        let mut file =
+            File::options().read(true).append(true).create(true).open(&self.path).map_err(failed)?;
+        file.lock().map_err(failed)?;
+        let (end, last) = last_line(&mut file).map_err(failed)?;
+        let mark =
+            last.map(|line| self.open(&line)).transpose()?.map_or(first, |line| line.mark.and_then(after));
+        let plain = serde_json::to_vec(&Line { mark, entries }).map_err(Error::internal)?;
+        let line = STANDARD.encode(self.key.seal(&[b"ledger", &self.tenant.0], plain)?) + "\n";
+        // What lies behind the last whole line was cut short by a crash, and was never acknowledged.
+        file.set_len(end)
+            .and_then(|()| file.write_all(line.as_bytes()))
+            .and_then(|()| file.sync_data())
+            .map_err(failed)?;
+        match self.path.parent() {
+            Some(folder) if end == 0 && cfg!(unix) => {
+                File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn open(&self, line: &[u8]) -> Result<Line> {
+        let plain = STANDARD
+            .decode(line.trim_ascii_end())
+            .ok()
+            .and_then(|sealed| self.key.open(&[b"ledger", &self.tenant.0], sealed).ok());
+        plain.and_then(|plain| serde_json::from_slice(&plain).ok()).ok_or_else(|| {
+            Error::damaged(format!(
+                "the ledger's file {}.ledger is damaged, or is another install's; put back a copy",
+                self.tenant
+            ))
+        })
+    }
+}
+
+fn failed(error: std::io::Error) -> Error {
+    Error::unavailable(format!("the ledger could not be used ({error})"))
+}
+
+/// Where the last whole line of a file ends, and that line.
+pub fn last_line(file: &mut File) -> std::io::Result<(u64, Option<Vec<u8>>)> {
+    let (length, mut window) = (file.metadata()?.len(), 16 * 1024);
+    loop {
+        let (start, mut tail) = (length.saturating_sub(window), Vec::new());
+        file.seek(SeekFrom::Start(start))?;
+        file.read_to_end(&mut tail)?;
+        let mut ends = (0..tail.len()).rev().filter(|&at| tail[at] == b'\n').map(|at| at + 1);
+        let (end, begin) = (ends.next(), ends.next());
+        if begin.is_some() || start == 0 {
+            return Ok((
+                start + end.unwrap_or(0) as u64,
+                end.map(|end| tail[begin.unwrap_or(0)..end].to_vec()),
+            ));
+        }
+        window *= 8;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bailiwick_model::{Id, RecordId};
+    use bailiwick_seal::Secret;
+
+    use super::*;
+
+    fn book(folder: &Path) -> Book {
+        Ledger::open(folder, Arc::new(Key::new(&Secret::random()).unwrap())).unwrap().of(TenantId::random())
+    }
+
+    fn mark(sequence: u64) -> Mark {
+        Mark { sequence, nonce: Id::default() }
+    }
+
+    #[test]
+    fn the_demand_is_the_latest_commit_until_a_replay_and_a_removal_is_final() {
+        let folder = tempfile::tempdir().unwrap();
+        let book = book(folder.path());
+        assert_eq!(book.demand(), Ok(Demand::Nothing));
+        [6, 5].into_iter().for_each(|sequence| book.append(mark(sequence), Vec::new()).unwrap());
+        assert_eq!(book.demand(), Ok(Demand::Commit(mark(6))));
+        book.note_replay(mark(2)).unwrap();
+        assert_eq!(book.demand(), Ok(Demand::Commit(mark(2))));
+        book.note_removal().unwrap();
+        book.note_replay(mark(9)).unwrap();
+        assert_eq!(book.demand(), Ok(Demand::Absence));
+    }
+
+    #[test]
+    fn a_torn_line_is_dropped_and_an_altered_one_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let book = book(folder.path());
+        let count = || {
+            let mut entries = Vec::new();
+            let read = book.entries(&mut |entry| {
+                entries.push(entry);
+                Ok(())
+            });
+            read.map(|()| entries.len())
+        };
+        let entry = || vec![Entry::Deleted((0..2_000).map(|_| RecordId::random()).collect())];
+        book.append(mark(1), entry()).unwrap();
+        File::options().append(true).open(&book.path).unwrap().write_all(b"torn").unwrap();
+        assert_eq!(count(), Ok(1));
+        book.append(mark(2), entry()).unwrap();
+        assert_eq!(count(), Ok(2));
+        let mut bytes = fs::read(&book.path).unwrap();
+        bytes[9] = if bytes[9] == b'A' { b'B' } else { b'A' };
+        fs::write(&book.path, bytes).unwrap();
+        assert!(count().unwrap_err().message.contains("damaged"));
+    }
+}

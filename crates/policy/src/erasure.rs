@@ -1,0 +1,239 @@
+//! Erasure and export of a subject: who may ask, what is the subject's, and what the directory keeps of it.
+
+use std::collections::BTreeSet;
+
+use bailiwick_model::directory::{
+    Caps, Entry, Erased, FormerSubject, LegalHold, Lookup, Member, ScimUser, Section, TimedMember,
+};
+use bailiwick_model::{Digest, Error, Id, Kind, Name, Principal, Record, Result, Role, Time};
+use bailiwick_seal::Hasher;
+use bailiwick_token::{Claims, Source};
+
+use crate::scope::is_guest;
+use crate::{Changes, Clause, Directory, Readable, Scope};
+
+/// In what capacity a caller asks for a subject's erasure or export.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Capacity {
+    Admin,
+    Itself,
+}
+
+impl Scope {
+    pub fn capacity_for(&self, subject: &Principal) -> Result<Capacity> {
+        let claims = self.claims();
+        if self.holds(Role::Admin) && !self.is_capped() {
+            return Ok(Capacity::Admin);
+        }
+        if !self.selves.contains(subject) {
+            return Err(Error::forbidden("only an admin without caps may ask this about someone else"));
+        }
+        let is_person = matches!(claims.source, Source::BuiltIn | Source::Outside(_))
+            && (claims.agent.is_none() && claims.fleet.is_none() && self.caps.is_empty());
+        is_person.then_some(Capacity::Itself).ok_or_else(|| {
+            Error::forbidden(
+                "only the person may ask this, not an agent, a service key or a delegate acting for it",
+            )
+        })
+    }
+
+    /// The admin's way to content: a record that belongs to one subject's export, or that mentions it.
+    pub fn admit_for_subject(&self, mut record: Record) -> Option<Readable> {
+        let fields = record.details.fields.clone();
+        record.quarantine.former_access = None;
+        (self.holds(Role::Admin) && !self.is_capped())
+            .then(|| self.reduce(self.tenant, record, Clause::Admin, true).unmasked(fields))
+    }
+}
+
+/// Whether a record is a person's own, or about it. The company's are not, for merely naming it as their owner.
+pub fn belongs_to(record: &Record, person: &[Principal], with_managed: bool) -> bool {
+    let owns = record.audience.access.owner.as_ref().is_some_and(|owner| person.contains(owner));
+    // A reviewer's decision goes with the item's owner, whose access it has, but not with the company's.
+    (owns && (!record.audience.managed || (with_managed && record.kind != Kind::Verdict)))
+        || record.details.about.iter().any(|about| person.contains(about))
+}
+
+pub fn digest(salt: Id, subject: &Name) -> Digest {
+    Hasher::salted(salt).add(subject.as_bytes()).finish()
+}
+
+/// What a deny names in place of an erased id.
+pub fn stand_in(person: Digest) -> Principal {
+    Principal::user(&Name::of_digest("erased-", person))
+}
+
+impl Directory {
+    /// A hash of a subject's id that only this tenant's key gives.
+    pub fn digest_of(&self, id: &Name) -> Digest {
+        digest(self.salt, id)
+    }
+
+    pub fn erased(&self, id: &Name) -> Option<&Erased> {
+        self.names(Section::Erased).next().and_then(|_| self.remains(self.digest_of(id)))
+    }
+
+    pub fn remains(&self, person: Digest) -> Option<&Erased> {
+        self.get(&Name::of_digest("", person))
+    }
+
+    /// Whether an id was erased after a time, or is being erased now.
+    pub fn erased_since(&self, id: &Name, time: Time) -> bool {
+        self.erased(id).is_some_and(|erased| erased.ended_at.is_none_or(|end| time < end))
+    }
+
+    /// Whether the erasure of one of the ids in a credential has withdrawn it.
+    pub fn is_withdrawn(&self, claims: &Claims, id: &Name) -> bool {
+        self.erased_since(id, Time::from_micros(claims.issued_at.micros().saturating_sub(1)))
+    }
+
+    /// The first legal hold that covers a record.
+    pub fn hold_on(&self, record: &Record) -> Option<&Name> {
+        let is_same = |party: &Principal, subject: &Principal| match party.as_user().zip(subject.as_user()) {
+            None => party == subject,
+            Some((party, subject)) => {
+                self.selves(&party).contains(&subject)
+                    || self.erased(&party).is_some_and(|erased| self.was_also(erased, &subject))
+            }
+        };
+        self.list::<LegalHold>().find(|(_, hold)| hold.covers(record, is_same)).map(|(name, _)| name)
+    }
+
+    /// Whether a legal hold names an erased person, by any of the ids that it had.
+    pub fn holds_person(&self, erased: &Erased) -> bool {
+        let subjects = self.list::<LegalHold>().flat_map(|(_, hold)| &hold.subjects);
+        subjects.filter_map(Principal::as_user).any(|id| self.was_also(erased, &id))
+    }
+
+    /// Erasure removes the links between a person's ids, but their stand-ins stay together.
+    fn was_also(&self, erased: &Erased, id: &Name) -> bool {
+        erased.bound.contains(&Member::Standing(stand_in(self.digest_of(id))))
+    }
+
+    /// Calls `visit` with each entry and each subject that it names. Legal holds are left out: they must keep theirs.
+    pub fn visit_people(&self, mut visit: impl FnMut(Section, &Name, &Entry, &Name)) {
+        for (section, name, entry) in self.all() {
+            people_in(name, entry, &mut |id| visit(section, name, entry, id));
+        }
+    }
+
+    /// The changes that take one person's ids out of the directory, and leave what must go on binding it.
+    pub fn without(&self, ids: &[Name]) -> Changes {
+        let mut changes = Changes::new();
+        let mut bound: BTreeSet<_> =
+            ids.iter().map(|id| Member::Standing(stand_in(self.digest_of(id)))).collect();
+        self.visit_people(|section, name, entry, id| {
+            if ids.contains(id) {
+                changes.entry((section, name.clone())).or_insert_with(|| scrubbed(name, entry, ids));
+            }
+        });
+        for listing in ids.iter().flat_map(|id| self.listings(&Principal::user(id))) {
+            if matches!(listing.section, Section::Group | Section::FormerGroup) {
+                bound.insert(Member::Timed(TimedMember {
+                    principal: Principal::group(&listing.name),
+                    until: listing.until,
+                }));
+            }
+        }
+        bound.extend(
+            ids.iter().filter_map(|id| self.erased(id)).flat_map(|earlier| earlier.bound.iter().cloned()),
+        );
+        let (active, guest) =
+            (ids.iter().all(|id| self.is_active(id)), is_guest(self, ids, None) == Some(true));
+        let caps: Vec<Caps> = ids.iter().flat_map(|id| self.caps_of(id)).cloned().collect();
+        for id in ids {
+            let earlier = self.erased(id).cloned().unwrap_or_default();
+            let erased =
+                Erased { ended_at: None, active, guest, caps: caps.clone(), bound: bound.clone(), ..earlier };
+            changes.insert((Section::Erased, Name::of_digest("", self.digest_of(id))), Some(erased.into()));
+        }
+        // SCIM locks a leaver out under every name that it may go by. Those stay locked, but are no longer spelled.
+        let provisioned = ids.iter().flat_map(|id| self.look_up(Section::ScimUser, Lookup::Entry, id));
+        let users = provisioned.filter_map(|name| self.entry(Section::ScimUser, name));
+        let entries = users.chain(ids.iter().filter_map(|id| self.entry(Section::FormerScimUser, id)));
+        for locked in entries.flat_map(Entry::locked).filter(|id| !ids.contains(id) && !self.is_active(id)) {
+            let erased = Erased { active: false, ..self.erased(locked).cloned().unwrap_or_default() };
+            changes
+                .insert((Section::Erased, Name::of_digest("", self.digest_of(locked))), Some(erased.into()));
+            changes.extend(
+                [Section::Subject, Section::FormerSubject].map(|section| ((section, locked.clone()), None)),
+            );
+        }
+        changes
+    }
+
+    /// An id's caps: its entry's, or else those that it had when it was erased.
+    pub(crate) fn caps_of(&self, id: &Name) -> &[Caps] {
+        let remains = || self.erased(id).map_or(&[][..], |erased| &erased.caps);
+        self.get::<Caps>(id).map_or_else(remains, std::slice::from_ref)
+    }
+
+    /// What is known of a subject that has no entry.
+    pub(crate) fn former(&self, id: &Name) -> Option<FormerSubject> {
+        let erased =
+            || self.erased(id).map(|erased| FormerSubject { active: erased.active, guest: erased.guest });
+        self.get::<FormerSubject>(id).cloned().or_else(erased)
+    }
+}
+
+fn people_in(name: &Name, entry: &Entry, visit: &mut dyn FnMut(&Name)) {
+    let mut principals: Vec<&Principal> = entry.members().iter().map(Member::principal).collect();
+    entry.locked().iter().for_each(&mut *visit);
+    match entry {
+        Entry::Subject(_) | Entry::Agent(_) | Entry::FormerSubject(_) | Entry::FormerScimUser(_) => {
+            visit(name)
+        }
+        Entry::Alias(alias) => [name, &alias.same_as].into_iter().for_each(&mut *visit),
+        Entry::ScimUser(user) => visit(&user.resource.entry),
+        Entry::Key(key) => {
+            key.terms.agent.iter().chain([&key.terms.subject]).for_each(&mut *visit);
+            principals.extend(key.terms.delegation.subjects.iter().flatten());
+        }
+        Entry::Dataset(dataset) => {
+            principals.extend(dataset.writers.iter().flatten());
+            for field in dataset.secured_fields.values() {
+                principals.extend(field.create.iter().chain(&field.update).flatten().chain(&field.read));
+            }
+        }
+        Entry::Settings(settings) => settings.reliability.subjects.keys().for_each(&mut *visit),
+        Entry::Group(_)
+        | Entry::Fleet(_)
+        | Entry::Label(_)
+        | Entry::SecurityRole(_)
+        | Entry::FormerGroup(_) => {}
+        Entry::Unit(_) | Entry::ScimGroup(_) | Entry::LegalHold(_) | Entry::Erased(_) => {}
+    }
+    principals.into_iter().filter_map(Principal::as_user).for_each(|id| visit(&id));
+}
+
+/// An entry without these ids, or `None` if it is theirs. An emptied list of who may do something means nobody.
+fn scrubbed(name: &Name, entry: &Entry, ids: &[Name]) -> Option<Entry> {
+    let is_other = |principal: &Principal| principal.as_user().is_none_or(|id| !ids.contains(&id));
+    let clear_members = |members: &mut Vec<Member>| members.retain(|member| is_other(member.principal()));
+    let mut entry = entry.clone();
+    match &mut entry {
+        Entry::Subject(_) | Entry::Agent(_) | Entry::FormerSubject(_) | Entry::Alias(_) => return None,
+        Entry::FormerScimUser(_) if ids.contains(name) => return None,
+        Entry::FormerScimUser(former) => former.locked.retain(|id| !ids.contains(id)),
+        Entry::ScimUser(user) if ids.contains(&user.resource.entry) => return None,
+        Entry::ScimUser(ScimUser { locked, .. }) => locked.retain(|id| !ids.contains(id)),
+        Entry::Key(key) if key.terms.agent.iter().chain([&key.terms.subject]).any(|id| ids.contains(id)) => {
+            return None;
+        }
+        Entry::Key(key) => key.terms.delegation.subjects.iter_mut().for_each(|list| list.retain(is_other)),
+        Entry::Dataset(dataset) => {
+            let fields = dataset.secured_fields.values_mut();
+            let lists = fields
+                .flat_map(|field| field.create.iter_mut().chain(&mut field.update).chain([&mut field.read]));
+            lists.chain(&mut dataset.writers).for_each(|list| list.retain(is_other));
+        }
+        Entry::Settings(settings) => settings.reliability.subjects.retain(|id, _| !ids.contains(id)),
+        Entry::Group(group) => clear_members(&mut group.members),
+        Entry::FormerGroup(group) => clear_members(&mut group.members),
+        Entry::Fleet(fleet) => clear_members(&mut fleet.members),
+        Entry::Label(label) => clear_members(&mut label.cleared),
+        Entry::SecurityRole(role) => clear_members(&mut role.holders),
+        Entry::Unit(_) | Entry::ScimGroup(_) | Entry::LegalHold(_) | Entry::Erased(_) => {}
+    }
+    Some(entry)
+}

@@ -1,0 +1,19 @@
+//! Forgetting with proof: retention, deletion in bulk, erasure, and the ledger that keeps them from being undone.
+//!
+//! Whatever is to go leaves every read with one commit. A durable work item then follows it to each place that
+//! still holds it, and an erasure ends in a signed receipt.
+
+mod barred;
+mod deletion;
+mod erasure;
+mod export;
+mod mentions;
+mod reach;
+mod replay;
+mod retention;
+mod sweep;
+mod targets;
+mod work;
+
+pub(crate) use barred::Bar;
+pub use sweep::Swept;

@@ -1,0 +1,100 @@
+//! Deleting all that matches a dataset, a session, a task or a filter.
+
+use bailiwick_audit::Action;
+use bailiwick_index::Narrowing;
+use bailiwick_model::api::{DeleteWhere, Forgotten};
+use bailiwick_model::{Error, Filter, Kind, Order, Privilege, Record, Removal, Result, Role, WorkItem};
+use bailiwick_policy::Lens;
+use bailiwick_store::Find;
+
+use crate::call::Call;
+use crate::tenant::Reader;
+use crate::{Caller, Service};
+
+const KINDS: [Kind; 4] = [Kind::Document, Kind::Memory, Kind::Edge, Kind::Assertion];
+
+impl Service {
+    pub fn delete_where(&self, caller: &Caller, request: &DeleteWhere) -> Result<Forgotten> {
+        self.call(caller, if request.dry_run { Action::PreviewDeletion } else { Action::Delete }, |call| {
+            let (narrowing, tenant) = (call.narrowing(request)?, call.tenant.clone());
+            let reader = call.reader(&tenant)?;
+            let (scope, mut tally, mut doomed) = (call.scope.clone(), Removal::default(), Vec::new());
+            let rule = if request.any_owner {
+                scope.rule_for(Lens::Everything, tenant.id)
+            } else {
+                scope.rule(Privilege::Delete)
+            };
+            let matching = reader.index(&self.tenants)?.index.matching(rule, &narrowing, call.now);
+            for id in matching {
+                let Some(stored) = reader.record(Find::Id(id))? else { continue };
+                if request.any_owner || call.may_match(&reader, &stored.record, request)? {
+                    let hold = tenant.directory().hold_on(&stored.record).cloned();
+                    // Members are not told of legal holds.
+                    match hold.filter(|_| scope.holds(Role::Admin)) {
+                        Some(hold) => _ = tally.kept.entry(hold).or_default().insert(id),
+                        None => reader.index(&self.tenants)?.index.count(
+                            id,
+                            stored.record.kind,
+                            &mut tally.counts,
+                        ),
+                    }
+                    doomed.push(id);
+                }
+            }
+            drop(reader);
+            if request.dry_run {
+                return Ok(call.preview(tally, None));
+            }
+            call.order(WorkItem::new(Order::Deletion(doomed), caller.request_id, call.now, tally))
+        })
+    }
+}
+
+impl Call<'_> {
+    fn narrowing(&self, request: &DeleteWhere) -> Result<Narrowing> {
+        let DeleteWhere { dataset, session, task, filter, kinds, any_owner, dry_run: _ } = request.clone();
+        if any_owner {
+            self.require_over_all()?;
+            if session.is_some() || filter.is_some() {
+                return Err(Error::invalid("cannot go with a session or a filter, which would test content")
+                    .at("any_owner"));
+            }
+        }
+        if dataset.is_none()
+            && session.is_none()
+            && task.is_none()
+            && filter.as_ref().is_none_or(|filter| filter.is_empty())
+        {
+            return Err(Error::invalid("give a dataset, a session, a task or a filter").at("dataset"));
+        }
+        let mut kinds = kinds.unwrap_or(KINDS.into());
+        if let Some(other) = kinds.iter().find(|kind| !KINDS.contains(kind)) {
+            return Err(Error::invalid(format!(
+                "{other} is not one of document, memory, edge and assertion"
+            ))
+            .at("kinds"));
+        }
+        kinds.retain(|kind| session.is_none() || *kind == Kind::Memory);
+        Ok(Narrowing {
+            kinds: Some(kinds),
+            datasets: dataset.map(|dataset| vec![dataset]),
+            topic: session,
+            task,
+            filter: filter.map(|filter| Filter::parse(&filter, &self.service.limits)).transpose()?,
+            ..Narrowing::default()
+        })
+    }
+
+    /// Whether the caller may delete a record, and may know that it matches.
+    fn may_match(&self, reader: &Reader, record: &Record, request: &DeleteWhere) -> Result<bool> {
+        let (scope, now, sources) = (&self.scope, self.now, self.sources(reader, record, Lens::Read)?);
+        let reads = scope.may_read(scope.tenant(), record, sources, now).allows()
+            || scope.awaits(record, sources, now);
+        let knows = match (&request.filter, &request.session) {
+            (Some(_), _) => reads,
+            (None, Some(_)) => reads || scope.may_discard(record, sources, now),
+            (None, None) => scope.knows_of(record, sources, now) || scope.may_discard(record, sources, now),
+        };
+        Ok(knows && scope.may(Privilege::Delete, &record.audience, now).is_ok())
+    }
+}

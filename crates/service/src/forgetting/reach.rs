@@ -1,0 +1,101 @@
+//! What an erasure does to each record. The dry run, the erasure, its verification and its replay all ask here.
+
+use bailiwick_model::{Digest, ErasureTerms, Name, Principal, Record, Removal, Result, Time};
+use bailiwick_policy::erasure::{belongs_to, stand_in};
+use bailiwick_store::{Expect, Find, Op};
+use foldhash::{HashMap, HashSet};
+
+use crate::Service;
+use crate::tenant::{Reader, Stored};
+
+/// One person's erasure, over one snapshot.
+pub struct Reach<'a> {
+    pub service: &'a Service,
+    pub reader: &'a Reader<'a>,
+    pub terms: &'a ErasureTerms,
+    /// What was created later is spared.
+    pub cut_off: Time,
+}
+
+#[derive(Default)]
+pub struct Reached {
+    pub expect: Vec<Expect>,
+    pub ops: Vec<Op>,
+    /// The fingerprints of the managed records that go.
+    pub barred: Vec<Digest>,
+}
+
+impl Reach<'_> {
+    /// Plans the erasure, and adds to `tally` those of its records that are `counted`.
+    pub fn plan(&self, tally: &mut Removal, counted: impl Fn(&Record) -> Result<bool>) -> Result<Reached> {
+        let (reader, tenant) = (self.reader, self.reader.tenant);
+        let stand_ins = self.ids()?;
+        let ids: Vec<_> = stand_ins.keys().cloned().collect();
+        let person: Vec<_> = ids.iter().map(Principal::user).collect();
+        let named = self.index(|index| index.naming(&ids))?;
+        let (mut own, mut others) = (Vec::new(), Vec::new());
+        for id in named.into_iter().filter(|id| !self.terms.include.contains(id)) {
+            let Some(Stored { record, .. }) = reader.record(Find::Id(id))? else { continue };
+            if record.origin.created_at <= self.cut_off {
+                if belongs_to(&record, &person, self.terms.include_managed) { &mut own } else { &mut others }
+                    .push(id);
+            }
+        }
+        own.extend(&self.terms.include);
+        let mut doomed: HashSet<_> =
+            self.index(|index| index.family(own.iter().copied()))?.into_iter().collect();
+        doomed.extend(own);
+        others.retain(|id| !doomed.contains(id));
+
+        let mut reached = Reached::default();
+        for (id, goes) in
+            doomed.into_iter().map(|id| (id, true)).chain(others.into_iter().map(|id| (id, false)))
+        {
+            let Some(Stored { record, stamp, .. }) = reader.record(Find::Id(id))? else { continue };
+            let forgetful = (!goes).then(|| {
+                let mut forgetful = record.clone();
+                forgetful.forget(|id| stand_ins.get(id).cloned());
+                forgetful
+            });
+            if forgetful.as_ref() == Some(&record) {
+                continue;
+            }
+            let hold = tenant.directory().hold_on(&record).cloned();
+            if counted(&record)? {
+                match &hold {
+                    Some(hold) => _ = tally.kept.entry(hold.clone()).or_default().insert(id),
+                    None if goes => self.index(|index| index.count(id, record.kind, &mut tally.counts))?,
+                    None => {}
+                }
+            }
+            // What a hold covers is evidence: it leaves every read if it is the person's, and is otherwise untouched.
+            reached.ops.push(match forgetful {
+                None if hold.is_some() && record.retired => continue,
+                Some(_) if hold.is_some() => continue,
+                None => {
+                    reached.barred.extend(tenant.fingerprints(&record).into_iter().flatten());
+                    Op::Delete(id)
+                }
+                Some(forgetful) => tenant.put(&Record { version: record.version + 1, ..forgetful }, None)?,
+            });
+            reached.expect.push(Expect::Record(id, stamp));
+        }
+        Ok(reached)
+    }
+
+    /// The person's ids that records may name, with their stand-ins. The terms hold only hashes, so that
+    /// neither a work item nor the ledger has to keep the name.
+    fn ids(&self) -> Result<HashMap<Name, Principal>> {
+        let people: HashSet<Name> = self.index(|index| index.people().collect())?;
+        let directory = self.reader.tenant.directory();
+        let digests = people.into_iter().map(|id| (directory.digest_of(&id), id));
+        Ok(digests
+            .filter(|(digest, _)| self.terms.people.contains(digest))
+            .map(|(digest, id)| (id, stand_in(digest)))
+            .collect())
+    }
+
+    fn index<T>(&self, look: impl FnOnce(&bailiwick_index::Index) -> T) -> Result<T> {
+        Ok(look(&self.reader.index(&self.service.tenants)?.index))
+    }
+}

@@ -1,0 +1,214 @@
+//! Before a tenant serves anything: finishing what a crash left, and replaying the ledger if the database has
+//! gone back in time.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bailiwick_audit::Action;
+use bailiwick_ledger::{Demand, Entry};
+use bailiwick_model::directory::{self, Erased, FormerSubject, Section, ServiceKey, Subject};
+use bailiwick_model::{
+    Access, Audience, Digest, Hand, Kind, Name, Principal, Progress, Record, RecordId, RequestId, Result,
+    Time, WorkItem,
+};
+use bailiwick_policy::Changes;
+use bailiwick_store::{Committed, Expect, Find, Head, tenant_gone};
+use foldhash::{HashMap, HashSet};
+
+use super::targets::{change_remains, job_name};
+use super::work::{Filed, holding};
+use crate::Service;
+use crate::background::Work;
+use crate::directory::one_change;
+use crate::tenant::Tenant;
+
+struct Erasure {
+    id: RecordId,
+    item: WorkItem,
+    remains: BTreeMap<Name, Erased>,
+    cut_off: Time,
+}
+
+impl Service {
+    /// A tenant that is caught up with its store and its ledger, and its last commit. `None` names the global corpus.
+    pub(crate) fn fresh(&self, name: Option<&Name>) -> Result<(Arc<Tenant>, Head)> {
+        let (tenant, head) = self.tenants.fresh(name)?;
+        if !tenant.settle(|| self.replay(&tenant).and_then(|()| self.resume(&tenant)))? {
+            return Ok((tenant, head));
+        }
+        tenant.refresh().map(|head| (tenant, head))
+    }
+
+    /// Replays the ledger over every tenant that needs it, as after a restore.
+    pub fn replay_ledger(&self) -> Result<()> {
+        for row in self.install.store.tenants()? {
+            self.fresh(row.tenant.name.as_ref())
+                .map(drop)
+                .or_else(|error| if error == tenant_gone() { Ok(()) } else { Err(error) })?;
+        }
+        Ok(())
+    }
+
+    /// An erasure that a crash cut short must not leave its records readable until its job is next due.
+    fn resume(&self, tenant: &Tenant) -> Result<()> {
+        for job in self.jobs.all(&job_name(tenant, None))? {
+            let Work::Finish { item: id, .. } = job.work else { continue };
+            // Without an item, another process may be about to file it.
+            let Some(Filed { item, .. }) = Filed::read(&tenant.reader()?, id)? else { continue };
+            if let Some(terms) = item.erasure() {
+                self.erase_records(tenant, id, terms, Time::NEVER)?;
+            }
+            // One that has failed before keeps to its back-off.
+            let finish = || {
+                self.jobs
+                    .run_now(&job_name(tenant, Some(id)), job.work.clone(), |_| self.finish_work(tenant, id))
+            };
+            if job.failures == 0
+                && let Err(error) = finish()
+            {
+                tracing::warn!(%error, "a deletion could not be finished yet");
+            }
+        }
+        Ok(())
+    }
+
+    fn replay(&self, tenant: &Tenant) -> Result<()> {
+        match tenant.ledger.demand()? {
+            Demand::Nothing => return Ok(()),
+            Demand::Commit(mark) if tenant.store.snapshot()?.descends_from(mark.sequence, mark.nonce)? => {
+                return Ok(());
+            }
+            Demand::Commit(_) => {
+                tracing::warn!(tenant = %tenant.id, "the database is behind its ledger, which is being replayed")
+            }
+            Demand::Absence => {
+                return self.install.store.remove_tenant(tenant.id, self.now()).and(Err(tenant_gone()));
+            }
+        }
+        // Until the replay is noted, the ledger must go on demanding it, whatever it writes meanwhile.
+        let _quiet = tenant.keep_out_of_ledger();
+        let (mut deleted, mut erasures) = (Vec::new(), Vec::<Erasure>::new());
+        let (mut activity, mut revoked) = (HashMap::default(), HashSet::default());
+        tenant.ledger.entries(&mut |entry| {
+            match entry {
+                Entry::Deleted(ids) => {
+                    let rows = tenant
+                        .store
+                        .snapshot()?
+                        .records(&ids.into_iter().map(Find::Id).collect::<Vec<_>>())?;
+                    deleted.extend(rows.into_iter().flatten().map(|row| row.id));
+                }
+                Entry::Erasure { id, item, remains, cut_off } => {
+                    erasures.retain(|earlier| earlier.id != id);
+                    erasures.push(Erasure { id, item: *item, remains, cut_off });
+                }
+                Entry::Activity { person, active } => _ = activity.insert(person, active),
+                Entry::KeyRevoked(secret) => _ = revoked.insert(secret),
+            }
+            Ok(())
+        })?;
+        erasures.into_iter().try_for_each(|erasure| self.erase_again(tenant, erasure))?;
+        activity.retain(|_, active| !*active);
+        self.change_directory_as_operator(tenant, || withdraw_again(tenant, &activity, &revoked))?;
+        let request_id = RequestId::random();
+        self.delete_found(tenant, Action::Replay, request_id, |index, _| {
+            deleted.iter().copied().filter(|id| index.contains(*id)).collect()
+        })?;
+        self.delete_orphans(tenant, request_id)?;
+        if let Err(error) = tenant.store.scrub() {
+            tracing::warn!(%error, "what the ledger removed again leaves the files at the next sweep");
+        }
+        tenant.ledger.note_replay(tenant.mark()?)
+    }
+
+    /// Does an erasure again, and leaves its work item and its one receipt as the ledger has them.
+    fn erase_again(&self, tenant: &Tenant, Erasure { id, item, remains, cut_off }: Erasure) -> Result<()> {
+        let Some(terms) = item.erasure() else { return Ok(()) };
+        if Filed::read(&tenant.reader()?, id)?.is_some_and(|filed| filed.item.state == Progress::Completed) {
+            return Ok(());
+        }
+        self.change_directory_as_operator(tenant, || {
+            let (directory, mut ids) = (tenant.directory(), Vec::new());
+            directory.visit_people(|_, _, _, id| {
+                ids.extend(terms.people.contains(&directory.digest_of(id)).then(|| id.clone()))
+            });
+            ids.sort_unstable();
+            ids.dedup();
+            let mut changes = directory.without(&ids);
+            for (name, erased) in &remains {
+                let mut erased = erased.clone();
+                // The trail of the restored database may know the person by earlier pseudonyms.
+                erased.named_until.get_or_insert(cut_off);
+                if let Some(Some(directory::Entry::Erased(restored))) =
+                    changes.get(&(Section::Erased, name.clone()))
+                {
+                    erased.bound.extend(restored.bound.iter().cloned());
+                    erased.pseudonyms.extend(&restored.pseudonyms);
+                }
+                changes.extend(one_change(name, Some(erased)));
+            }
+            drop(directory);
+            tenant.put_changes(changes)
+        })?;
+        self.file_again(tenant, id, &WorkItem { state: Progress::Running, ..item.clone() })?;
+        self.erase_records(tenant, id, terms, cut_off)?;
+        self.release_audit_names(tenant, terms, self.now())?;
+        if item.state == Progress::Completed {
+            return self.file_again(tenant, id, &item);
+        }
+        let work = Work::Finish { tenant: tenant.name.clone(), item: id };
+        self.jobs.enqueue(&job_name(tenant, Some(id)), work)
+    }
+
+    fn file_again(&self, tenant: &Tenant, id: RecordId, item: &WorkItem) -> Result<()> {
+        let event = self.own_event(tenant, Action::Replay, item.request_id)?;
+        loop {
+            let filed = Filed::read(&tenant.reader()?, id)?;
+            let expect = filed.iter().map(|filed| Expect::Record(id, filed.stored.stamp)).collect();
+            let record = filed.map_or_else(
+                || Record { id, ..operators_record(item.requested_at) },
+                |filed| filed.stored.record,
+            );
+            if tenant.commit(expect, vec![tenant.put(&holding(record, item), None)?], &event)?
+                == Committed::Yes
+            {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// The ledger does not say who asked for an erasure.
+fn operators_record(at: Time) -> Record {
+    let nobody = Audience { fleet: None, dataset: Name::DEFAULT, managed: false, access: Access::default() };
+    let hand =
+        Hand { by: Principal::OPERATOR, agent: None, task: None, pipeline: Name::literal("ledger"), at };
+    Record::new(Kind::Work, nobody, hand, 0)
+}
+
+/// Plans the deactivations and the revocations of keys that the directory lacks.
+fn withdraw_again(
+    tenant: &Tenant,
+    inactive: &HashMap<Digest, bool>,
+    revoked: &HashSet<Digest>,
+) -> Result<Vec<bailiwick_store::Op>> {
+    let (directory, mut changes) = (tenant.directory(), Changes::new());
+    let mut unnamed: HashSet<_> = inactive.keys().copied().collect();
+    for (id, subject) in directory.list::<Subject>() {
+        if unnamed.remove(&directory.digest_of(id)) && subject.active {
+            changes.extend(one_change(id, Some(Subject { active: false, ..subject.clone() })));
+        }
+    }
+    for (id, former) in directory.list::<FormerSubject>() {
+        if unnamed.remove(&directory.digest_of(id)) && former.active {
+            changes.extend(one_change(id, Some(FormerSubject { active: false, ..former.clone() })));
+        }
+    }
+    for (name, _) in directory.list::<ServiceKey>().filter(|(_, key)| revoked.contains(&key.secret)) {
+        changes.extend(one_change::<ServiceKey>(name, None));
+    }
+    drop(directory);
+    // The ledger has no names, so a subject whose entry is younger than the database is shut out by its hash.
+    Ok([tenant.put_changes(changes)?, change_remains(tenant, unnamed, |erased| erased.active = false)?]
+        .concat())
+}

@@ -1,0 +1,98 @@
+//! Committing, so that no deletion gets past a legal hold or misses the ledger.
+
+use std::sync::atomic::Ordering;
+
+use bailiwick_audit::{Event, Pending};
+use bailiwick_ledger::{Entry, Mark};
+use bailiwick_model::directory::Section;
+use bailiwick_model::{Error, Record, Result, Time};
+use bailiwick_store::{Commit, Committed, Expect, Find, Op};
+
+use super::{Stored, Tenant};
+
+/// While it lasts, the ledger is not written to.
+pub struct Quiet<'a>(&'a Tenant);
+
+impl Drop for Quiet<'_> {
+    fn drop(&mut self) {
+        self.0.replaying.store(false, Ordering::SeqCst);
+    }
+}
+
+impl Tenant {
+    /// Every commit comes through here.
+    pub fn commit(&self, mut expect: Vec<Expect>, mut ops: Vec<Op>, event: &Event) -> Result<Committed> {
+        let deleted: Vec<_> =
+            ops.iter().filter_map(|op| if let Op::Delete(id) = op { Some(*id) } else { None }).collect();
+        if !deleted.is_empty() {
+            self.spare_held(&mut expect, &mut ops, event.at)?;
+        }
+        let committed =
+            self.store.commit(Commit { expect, ops, event: Pending::new(self.key.clone(), event)? })?;
+        if committed == Committed::Yes && !deleted.is_empty() {
+            self.enter_in_ledger(vec![Entry::Deleted(deleted)])?;
+        }
+        Ok(committed)
+    }
+
+    /// Comes after the commit and before its answer, so the ledger has all that was acknowledged, and nothing
+    /// that was refused.
+    pub fn enter_in_ledger(&self, entries: Vec<Entry>) -> Result<()> {
+        if entries.is_empty() || self.replaying.load(Ordering::SeqCst) {
+            return Ok(());
+        }
+        self.ledger.append(self.mark()?, entries).map_err(|error| {
+            Error::new(error.code, format!("the change holds, but a restore would undo it, because {error}"))
+        })
+    }
+
+    pub fn mark(&self) -> Result<Mark> {
+        self.store.head().map(|head| Mark { sequence: head.sequence, nonce: head.nonce })
+    }
+
+    pub fn keep_out_of_ledger(&self) -> Quiet<'_> {
+        self.replaying.store(true, Ordering::SeqCst);
+        Quiet(self)
+    }
+
+    /// Has the next request check the store against the ledger.
+    pub fn doubt_history(&self) {
+        self.doubts.fetch_add(1, Ordering::SeqCst);
+    }
+
+    /// Runs `check` if the tenant's history is in doubt, while other requests wait. Returns whether it was.
+    pub fn settle(&self, check: impl FnOnce() -> Result<()>) -> Result<bool> {
+        let is_settled = || self.settled.load(Ordering::SeqCst) == self.doubts.load(Ordering::SeqCst);
+        if is_settled() {
+            return Ok(false);
+        }
+        let _alone = self.settling.lock();
+        if !is_settled() {
+            let doubts = self.doubts.load(Ordering::SeqCst);
+            check()?;
+            self.settled.store(doubts, Ordering::SeqCst);
+        }
+        Ok(true)
+    }
+
+    /// Turns the deletion of each record under a legal hold into its retirement: it leaves every read, and
+    /// gives up its key, but stays in the files.
+    fn spare_held(&self, expect: &mut Vec<Expect>, ops: &mut [Op], now: Time) -> Result<()> {
+        let (version, holds) = {
+            let directory = self.directory();
+            (directory.version(), directory.names(Section::LegalHold).len())
+        };
+        expect.push(Expect::PolicyVersion(version));
+        let Some(reader) = (holds > 0).then(|| self.reader()).transpose()? else { return Ok(()) };
+        for op in ops {
+            let Op::Delete(id) = *op else { continue };
+            let Some(Stored { record, stamp, .. }) = reader.record(Find::Id(id))? else { continue };
+            if self.directory().hold_on(&record).is_some() {
+                let expires_at = record.expires_at.into_iter().chain([now]).min();
+                *op = self.put(&Record { retired: true, handed_over: true, expires_at, ..record }, None)?;
+                expect.push(Expect::Record(id, stamp));
+            }
+        }
+        Ok(())
+    }
+}
