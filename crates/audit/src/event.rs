@@ -40,6 +40,9 @@ pub enum Action {
     Extract,
     /// The classifier judged a write that had waited for it.
     Recheck,
+    Snapshot,
+    Propose,
+    ListLinks,
     ListPending,
     Decide,
     OpenIncident,

@@ -1,14 +1,16 @@
 //! `align`: proposes which nodes of two graphs are the same thing.
 
 mod files;
+mod fleets;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::time::Instant;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use bailiwick_align::{DEFAULT_THRESHOLD, Edge, Graph, Node, Progress, Proposal, Stage};
 use bailiwick_config::{Config, EmbedderSpec};
+use bailiwick_model::Name;
 use bailiwick_text::embed::{Embedder, EmbedderOptions};
 use clap::Args;
 use files::GraphFiles;
@@ -24,8 +26,14 @@ const BAR: &str = "{msg} {wide_bar} {pos}/{len}";
 #[derive(Args)]
 pub struct Arguments {
     /// A folder with a.nodes.jsonl, a.edges.tsv, b.nodes.jsonl and b.edges.tsv
-    #[arg(long, value_name = "DIR")]
-    files: PathBuf,
+    #[arg(long, value_name = "DIR", required_unless_present = "fleets", conflicts_with = "fleets")]
+    files: Option<PathBuf>,
+    /// Two fleets, whose likely matches are proposed for review; it needs an aligner's token
+    #[arg(long, num_args = 2, value_names = ["A", "B"], action = clap::ArgAction::Set)]
+    fleets: Vec<Name>,
+    /// Run again this long after each run, such as 6h
+    #[arg(long, value_name = "PAUSE", conflicts_with = "files", value_parser = humantime::parse_duration)]
+    every: Option<Duration>,
     /// The least score to propose, from 0 to 1; higher gives fewer and surer pairs
     #[arg(long, value_name = "SCORE", default_value_t = DEFAULT_THRESHOLD, value_parser = threshold)]
     threshold: f32,
@@ -56,15 +64,35 @@ fn threshold(text: &str) -> Result<f32> {
 }
 
 pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
+    match (&arguments.files, arguments.fleets.as_slice()) {
+        (Some(folder), _) => align_files(options, folder, arguments.threshold),
+        (None, [a, b]) => fleets::run(options, [a.clone(), b.clone()], arguments.threshold, arguments.every),
+        (None, _) => bail!("give --files DIR, or --fleets A B"),
+    }
+}
+
+fn align_files(options: &Options, folder: &Path, threshold: f32) -> Result<()> {
     let embedder = embedder(options.config()?)?;
     let supplied = if let EmbedderSpec::Supplied(length) = embedder.spec() { Some(*length) } else { None };
-    let read = |side| GraphFiles::read(&arguments.files, side, supplied);
+    let read = |side| GraphFiles::read(folder, side, supplied);
     let (mut a, mut b) = (read("a")?, read("b")?);
     if embedder.embeds() && !a.nodes.is_empty() && !b.nodes.is_empty() {
         embed(&embedder, a.nodes.iter_mut().chain(&mut b.nodes).collect())?;
     }
 
-    let (bar, started) = (output::progress(Some(1), BAR)?, Instant::now());
+    let (settings, started) = (bailiwick_align::Options { threshold, ..Default::default() }, Instant::now());
+    let proposals = solve(&graph(&a)?, &graph(&b)?, &settings)?;
+    let solver_seconds = started.elapsed().as_secs_f64();
+
+    let proposals: Vec<_> = proposals.iter().map(|proposal| named(proposal, &a, &b)).collect();
+    if options.json {
+        return output::json(&Answer { proposals, solver_seconds });
+    }
+    proposals.iter().try_for_each(|Named { a, b, score, .. }| output::say(format!("{a}\t{b}\t{score:.4}")))
+}
+
+fn solve(a: &Graph, b: &Graph, settings: &bailiwick_align::Options) -> Result<Vec<Proposal>> {
+    let bar = output::progress(Some(1), BAR)?;
     let show = |Progress { stage, done, total }| {
         bar.set_message(match stage {
             Stage::Comparing => "comparing",
@@ -74,16 +102,9 @@ pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
         bar.set_length(total as u64);
         bar.set_position(done as u64);
     };
-    let settings = bailiwick_align::Options { threshold: arguments.threshold, ..Default::default() };
-    let proposals = bailiwick_align::align(&graph(&a)?, &graph(&b)?, &settings, show)?;
-    let solver_seconds = started.elapsed().as_secs_f64();
+    let proposals = bailiwick_align::align(a, b, settings, show)?;
     bar.finish_and_clear();
-
-    let proposals: Vec<_> = proposals.iter().map(|proposal| named(proposal, &a, &b)).collect();
-    if options.json {
-        return output::json(&Answer { proposals, solver_seconds });
-    }
-    proposals.iter().try_for_each(|Named { a, b, score, .. }| output::say(format!("{a}\t{b}\t{score:.4}")))
+    Ok(proposals)
 }
 
 /// As configured. The data directory is not opened, so what it was written with plays no part.

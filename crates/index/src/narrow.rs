@@ -16,6 +16,7 @@ pub struct Narrowing {
     /// A session, a relation or a predicate.
     pub topic: Option<String>,
     pub task: Option<RecordId>,
+    pub fleet: Option<Name>,
     pub trust: Option<Trust>,
     pub filter: Option<Filter>,
     pub since: Option<Time>,
@@ -33,6 +34,7 @@ impl Narrowing {
                 key_prefix: None,
                 topic: None,
                 task: None,
+                fleet: None,
                 trust: None,
                 filter: None,
                 since: None,
@@ -55,6 +57,7 @@ impl Index {
                 .is_none_or(|prefix| card.key.as_ref().is_some_and(|key| key.starts_with(prefix)))
             && by.topic.as_deref().is_none_or(|topic| card.topic.as_deref() == Some(topic))
             && by.task.is_none_or(|task| self.is_from_task(slot, task))
+            && by.fleet.as_ref().is_none_or(|fleet| self.audience_of(slot).fleet.as_ref() == Some(fleet))
             && by.trust.as_ref().is_none_or(|trust| self.is_trusted(slot, trust))
             && by.since.is_none_or(|since| since <= card.time)
             && by.until.is_none_or(|until| card.time < until)

@@ -111,6 +111,11 @@ pub struct Audience {
 }
 
 impl Audience {
+    /// For what the server keeps for itself, which no rule for reading admits anyone to by name.
+    pub fn of_nobody() -> Self {
+        Self { fleet: None, dataset: Name::DEFAULT, managed: false, access: Access::default() }
+    }
+
     #[must_use]
     pub fn with_access(&self, access: Access) -> Self {
         Self { fleet: self.fleet.clone(), dataset: self.dataset.clone(), managed: self.managed, access }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Error, Extraction, HitId, Incident, Principal, Time, Verdict, WorkItem};
+use crate::{Error, Extraction, HitId, Incident, Principal, Proposal, Time, Verdict, WorkItem};
 
 /// A record, or one chunk, that another rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,6 +72,7 @@ pub enum Payload {
         hit: HitId,
         votes: i8,
     },
+    Proposal(Box<Proposal>),
     Verdict(Verdict),
     Incident(Incident),
     Work(Box<WorkItem>),

@@ -29,7 +29,8 @@ impl Record {
                 Payload::Edge { .. }
                 | Payload::Task { .. }
                 | Payload::Feedback { .. }
-                | Payload::Conversation(_),
+                | Payload::Conversation(_)
+                | Payload::Proposal(_),
             )
             | None => {}
         }
@@ -78,7 +79,10 @@ impl Record {
             Some(Payload::Task { .. }) if opened_by_them => self.key = None,
             // The claims that an extraction runs under name the agent too.
             Some(Payload::Conversation(extraction)) => _ = extraction.mandate.take_if(|_| opened_by_them),
-            Some(Payload::Edge { .. } | Payload::Task { .. } | Payload::Feedback { .. }) | None => {}
+            Some(
+                Payload::Edge { .. } | Payload::Task { .. } | Payload::Feedback { .. } | Payload::Proposal(_),
+            )
+            | None => {}
         }
         let origin = &mut self.origin;
         [&mut origin.written_by, &mut origin.modified_by].into_iter().for_each(blank);

@@ -78,12 +78,17 @@ pub enum Ruling {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Queue {
+    Proposals,
+    /// Approved links. To reject one is to revoke it.
+    Links,
     Quarantine,
 }
 
 impl Queue {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Proposals => "proposals",
+            Self::Links => "links",
             Self::Quarantine => "quarantine",
         }
     }

@@ -22,6 +22,7 @@ pub enum Kind {
     Task,
     Conversation,
     Feedback,
+    Proposal,
     Verdict,
     Incident,
     Work,
@@ -49,6 +50,7 @@ impl fmt::Display for Kind {
             Self::Task => "task",
             Self::Conversation => "conversation",
             Self::Feedback => "feedback",
+            Self::Proposal => "proposal",
             Self::Verdict => "verdict",
             Self::Incident => "incident",
             Self::Work => "work",
@@ -198,11 +200,12 @@ impl Details {
         self.title.as_deref().or(self.speaker.as_deref())
     }
 
-    /// What lists and traversals pick a record by: a session, a relation or a predicate.
+    /// What lists and traversals pick a record by: a session, a relation, a predicate or a status.
     pub fn topic(&self) -> Option<&str> {
         match self.payload.as_deref() {
             Some(Payload::Edge { relation }) => Some(relation),
             Some(Payload::Assertion(claim)) => Some(&claim.predicate),
+            Some(Payload::Proposal(proposal)) => Some(proposal.status.name()),
             _ => self.session.as_deref(),
         }
     }

@@ -4,6 +4,7 @@
 //! (who the caller is), [`rule`] (the clauses), then `read`, `write`, `fields` and `review`, which apply them.
 //! `explain`, `readers` and `oversharing` give admins their [`answer`]s, and admit nothing.
 
+mod alignment;
 pub mod answer;
 pub mod condition;
 pub mod directory;

@@ -43,6 +43,7 @@ pub enum Clause {
     Curator,
     Operator,
     Reviewer,
+    Aligner,
     Admin,
     /// No wall stood in the way, but nothing granted access either.
     NoGrant,
@@ -76,6 +77,8 @@ pub enum Sight {
 pub enum Lens {
     Read,
     Review,
+    /// What a whole fleet reads.
+    Shared,
     /// Passes every audience, and so tells only what is live. It admits nothing.
     Everything,
 }
@@ -96,6 +99,7 @@ pub(crate) struct Rules {
     global: OnceLock<Rule>,
     curate: OnceLock<Rule>,
     pub review: OnceLock<Rule>,
+    pub shared: OnceLock<Rule>,
 }
 
 static EVERYTHING: LazyLock<Rule> =
@@ -151,6 +155,7 @@ impl Standing {
         match lens {
             Lens::Read => self.read_rule(tenant),
             Lens::Review => self.review_rule(),
+            Lens::Shared => self.shared_rule(),
             Lens::Everything => &EVERYTHING,
         }
     }

@@ -8,6 +8,7 @@ mod forgetting;
 mod graph;
 mod identity;
 mod keys;
+mod links;
 mod public;
 mod records;
 mod review;
@@ -26,6 +27,7 @@ pub fn all() -> OpenApiRouter<App> {
         forgetting::routes(),
         graph::routes(),
         review::routes(),
+        links::routes(),
         directory::routes(),
         keys::routes(),
         answers::routes(),

@@ -90,7 +90,7 @@ impl Service {
             recorded: false,
         };
         let outcome = match action {
-            Action::Identify => run(&mut call),
+            Action::Identify | Action::Snapshot | Action::Propose => run(&mut call),
             _ if call.scope.holds(Role::Aligner) => {
                 Err(Error::forbidden("an aligner's token is for alignment only"))
             }

@@ -15,6 +15,7 @@ mod gate;
 mod graph;
 mod identity;
 mod install;
+mod links;
 mod records;
 mod reindex;
 mod review;

@@ -20,10 +20,12 @@ use crate::{Caller, Service};
 /// A page ends early once it holds this much.
 const PAGE_BYTES: usize = 32 << 20;
 
-/// One of the lists of a reviewer or an admin.
+/// A list whose records are found through one lens, and then judged one by one.
 pub(crate) struct Listing<'a> {
     pub name: &'a str,
-    pub role: Role,
+    pub action: Action,
+    /// The one that it needs, if any.
+    pub role: Option<Role>,
     pub lens: Lens,
     pub among: Among<'a>,
     pub narrowing: Narrowing,
@@ -34,12 +36,12 @@ impl Service {
     pub(crate) fn list_for_review<T>(
         &self,
         caller: &Caller,
-        Listing { name, role, lens, among, narrowing }: Listing,
+        Listing { name, action, role, lens, among, narrowing }: Listing,
         paging: &Paging,
         show: impl Fn(&mut Call, &Reader, Stored) -> Result<Option<(T, usize)>>,
     ) -> Result<Page<T>> {
-        self.call(caller, Action::ListPending, |call| {
-            call.scope.require(role)?;
+        self.call(caller, action, |call| {
+            role.map_or(Ok(()), |role| call.scope.require(role))?;
             let (limit, tenant) = (self.limits.page_size(paging.limit, DEFAULT_PAGE)?, call.tenant.clone());
             let cursors = Cursors { key: &tenant.key, list: name };
             let [mut after] = cursors.open_numbers(paging.cursor.as_deref())?;

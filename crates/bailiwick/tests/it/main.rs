@@ -13,6 +13,7 @@ mod graph;
 mod identity;
 mod ingest;
 mod isolation;
+mod links;
 mod model;
 mod processes;
 mod records;

@@ -72,6 +72,20 @@ impl Codec {
         Ok(Query::new(self, self.unit(vector)?))
     }
 
+    /// The unit vector that a code stands for. It may be rotated, which changes no cosine between two of them.
+    pub fn direction(&self, code: &[u8]) -> Result<Vec<f32>, BadCode> {
+        self.decode(code, |Entry { signs, odd, body, scale, .. }| {
+            if self.is_exact() {
+                return body.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)).collect();
+            }
+            let bit = |plane: &[u8], at: usize| f32::from(plane[at / 8] >> (at % 8) & 1);
+            let value = |(at, half): (usize, &u8)| {
+                (f32::from(*half) * 2.0 + bit(odd, at)) * (1.0 - 2.0 * bit(signs, at)) * scale
+            };
+            body.iter().enumerate().map(value).collect()
+        })
+    }
+
     /// Checks a code, and hands `store` the row that it stands for.
     pub(super) fn decode<T>(&self, code: &[u8], store: impl FnOnce(Entry) -> T) -> Result<T, BadCode> {
         if code.len() != self.code_bytes() {

@@ -88,3 +88,15 @@ fn scores_are_close_to_the_cosine() {
         }
     }
 }
+
+#[test]
+fn the_directions_of_codes_keep_the_cosines_between_their_vectors() {
+    for dimensions in [3, 100, 384] {
+        let codec = Codec::new(dimensions);
+        let [a, b] =
+            [0.3, 0.31].map(|pace| (1..=dimensions).map(|at| (at as f32 * pace).sin()).collect::<Vec<_>>());
+        let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(x, y)| x * y).sum::<f32>();
+        let [x, y] = [&a, &b].map(|vector| codec.direction(&codec.encode(vector).unwrap()).unwrap());
+        assert!((dot(&x, &y) - dot(&a, &b) / (dot(&a, &a) * dot(&b, &b)).sqrt()).abs() < 0.002);
+    }
+}

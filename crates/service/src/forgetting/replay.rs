@@ -8,8 +8,8 @@ use bailiwick_audit::Action;
 use bailiwick_ledger::{Demand, Entry};
 use bailiwick_model::directory::{self, Erased, FormerSubject, Section, ServiceKey, Subject};
 use bailiwick_model::{
-    Access, Audience, Digest, Hand, Kind, Name, Principal, Progress, Record, RecordId, RequestId, Result,
-    Time, WorkItem,
+    Audience, Digest, Hand, Kind, Name, Principal, Progress, Record, RecordId, RequestId, Result, Time,
+    WorkItem,
 };
 use bailiwick_policy::Changes;
 use bailiwick_store::{Committed, Expect, Find, Head, tenant_gone};
@@ -180,10 +180,9 @@ impl Service {
 
 /// The ledger does not say who asked for an erasure.
 fn operators_record(at: Time) -> Record {
-    let nobody = Audience { fleet: None, dataset: Name::DEFAULT, managed: false, access: Access::default() };
     let hand =
         Hand { by: Principal::OPERATOR, agent: None, task: None, pipeline: Name::literal("ledger"), at };
-    Record::new(Kind::Work, nobody, hand, 0)
+    Record::new(Kind::Work, Audience::of_nobody(), hand, 0)
 }
 
 /// Plans the deactivations and the revocations of keys that the directory lacks.

@@ -68,7 +68,8 @@ impl Service {
         let narrowing = Narrowing { kinds: Some(vec![Kind::Work]), ..Narrowing::default() };
         let listing = Listing {
             name: "work",
-            role: Role::Admin,
+            action: Action::ListPending,
+            role: Some(Role::Admin),
             lens: Lens::Everything,
             among: Among::Visible,
             narrowing,

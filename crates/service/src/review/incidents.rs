@@ -99,7 +99,8 @@ impl Service {
         let narrowing = Narrowing { kinds: Some(vec![Kind::Incident]), ..Narrowing::default() };
         let listing = Listing {
             name: "incidents",
-            role: Role::Admin,
+            action: Action::ListPending,
+            role: Some(Role::Admin),
             lens: Lens::Everything,
             among: Among::Visible,
             narrowing,

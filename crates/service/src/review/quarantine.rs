@@ -95,7 +95,8 @@ impl Service {
         let narrowing = Narrowing::default();
         let listing = Listing {
             name: "quarantine",
-            role: Role::Reviewer,
+            action: Action::ListPending,
+            role: Some(Role::Reviewer),
             lens: Lens::Review,
             among: Among::Held,
             narrowing,

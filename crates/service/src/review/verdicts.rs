@@ -1,5 +1,6 @@
 //! The decisions of reviewers. Each is a record, and the last on an item is found under that item's id.
 
+use bailiwick_audit::Action;
 use bailiwick_index::{Among, Narrowing};
 use bailiwick_model::api::{Decide, Page, Paging};
 use bailiwick_model::{
@@ -18,7 +19,8 @@ impl Service {
         let narrowing = Narrowing { kinds: Some(vec![Kind::Verdict]), ..Narrowing::default() };
         let listing = Listing {
             name: "decisions",
-            role: Role::Reviewer,
+            action: Action::ListPending,
+            role: Some(Role::Reviewer),
             lens: Lens::Review,
             among: Among::Visible,
             narrowing,
@@ -46,7 +48,7 @@ impl Call<'_> {
     }
 
     /// Plans the keeping of a decision. It is shown to the reviewers who could see its item.
-    pub(super) fn plan_verdict(
+    pub(crate) fn plan_verdict(
         &mut self,
         reader: &Reader,
         queue: Queue,

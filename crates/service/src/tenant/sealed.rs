@@ -78,7 +78,7 @@ impl Tenant {
     ) -> Digest {
         let (fleet, member) = (fleet.map_or("", |fleet| fleet), member.map_or("", |member| member));
         let (fleet, dataset, member) = match kind {
-            Kind::Verdict => ("", "", ""),
+            Kind::Verdict | Kind::Proposal => ("", "", ""),
             Kind::Task => (fleet, "", member),
             _ => (fleet, &**dataset, member),
         };

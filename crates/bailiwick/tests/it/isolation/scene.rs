@@ -54,7 +54,9 @@ impl Who {
             OtherFleet => of(if fleet.is_some() { "owner" } else { "stranger" }).fleet("blue"),
             AdminsAgent => of("admin").role("admin").agent("bot"),
             Stranger | Reader | Owner => of(&self.name()),
-            Curator | Admin | Reviewer | Auditor | Aligner | Delegate => of(&self.name()).role(&self.name()),
+            // Their work spans fleets.
+            Reviewer | Aligner => Identity::of(&self.name()).role(&self.name()),
+            Curator | Admin | Auditor | Delegate => of(&self.name()).role(&self.name()),
         })
     }
 }
@@ -94,7 +96,7 @@ pub struct Scene {
 }
 
 impl Scene {
-    /// The records, and every caller but `OtherFleet` and the operator, are in `fleet`.
+    /// The records, and every caller but `OtherFleet`, the reviewer, the aligner and the operator, are in `fleet`.
     pub fn new(fleet: Option<&str>) -> Self {
         let world = World::new();
         let policy = json!({
@@ -111,6 +113,7 @@ impl Scene {
         scene.plant_records();
         scene.plant_conversation();
         scene.plant_graph();
+        scene.plant_links();
         scene.plant_work();
         scene.plant_directory();
         scene
@@ -177,6 +180,28 @@ impl Scene {
         self.record("held", Owner, "memories", held, &[Owner, Reviewer]);
         let incident = self.world.admin().post("/v1/incidents", json!({"agent": "secret-entry"})).ok();
         self.target("incident", incident["id"].as_str().unwrap());
+    }
+
+    fn plant_links(&mut self) {
+        let text = self.secret("what a fleet shares", "secret-shared", &[Aligner, Reviewer]);
+        let [north, south] = ["north", "south"].map(|fleet| {
+            self.world.admin().put(&format!("/v1/fleets/{fleet}"), json!({"members": ["user:scout"]})).ok();
+            let memory = json!({"text": text, "access": {"readers": ["everyone"]}});
+            let ids = self
+                .world
+                .person(Identity::of("scout").fleet(fleet))
+                .post("/v1/memories", json!({"memories": [memory, memory]}))
+                .ok();
+            self.target(fleet, ids["memories"][0]["id"].as_str().unwrap());
+            ids["memories"].clone()
+        });
+        for (at, name) in ["proposal", "link"].into_iter().enumerate() {
+            let proposal = json!({"from": north[at]["id"], "to": south[at]["id"], "score": 1});
+            let filed = self.person(Aligner).write("proposals", proposal).ok();
+            self.target(name, filed["id"].as_str().unwrap());
+        }
+        let path = self.fill("/v1/proposals/<link>/decision", Target::Present);
+        self.person(Reviewer).post(&path, json!({"decision": "approved"})).ok();
     }
 
     /// Someone to erase, and a deletion that awaits approval.

@@ -49,7 +49,7 @@ pub fn rows() -> Vec<Row> {
     ];
     rows.extend(["documents", "memories"].into_iter().flat_map(with_text));
     rows.extend(["documents", "memories", "edges", "assertions"].into_iter().flat_map(records));
-    rows.extend(graph().into_iter().chain(review()).chain(forgetting()));
+    rows.extend(graph().into_iter().chain(review()).chain(links()).chain(forgetting()));
     rows.extend(ENTRIES.into_iter().flat_map(|(section, _, changed)| entries(section, changed)));
     rows.extend([("Users", "userName"), ("Groups", "displayName")].into_iter().flat_map(provisioned));
     rows
@@ -100,6 +100,27 @@ fn review() -> Vec<Row> {
         row(Only(Admin), "GET /v1/incidents"),
         row(Only(Admin), r#"POST /v1/incidents {"agent": "owner"}"#),
         row(Only(Admin), "POST /v1/incidents/<incident>/undo"),
+    ]
+}
+
+/// Links join fleets of their own here, so that no caller but the aligner and a reviewer has a part in them.
+fn links() -> Vec<Row> {
+    vec![
+        row(Members, "GET /v1/links"),
+        row(Only(Aligner), r#"POST /v1/snapshots {"fleets": ["north", "south"]}"#),
+        row(
+            Only(Aligner),
+            r#"POST /v1/proposals {"proposals": [{"from": "<north>", "to": "<south>", "score": 1}]}"#,
+        ),
+        row(Only(Reviewer), "GET /v1/proposals").but(Operator, 200),
+        row(Only(Reviewer), r#"POST /v1/proposals/<proposal>/decision {"decision": "approved"}"#)
+            .but(Operator, 404),
+        row(
+            Only(Reviewer),
+            r#"POST /v1/proposals/decisions {"decisions": [{"id": "<proposal>", "decision": "approved"}]}"#,
+        )
+        .but(Operator, 404),
+        row(Only(Reviewer), "DELETE /v1/links/<link>").but(Operator, 404),
     ]
 }
 
