@@ -6,6 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
+
+from bailiwick import Client
 from harness import ROOT, Server, Tenant, serve
 
 
@@ -47,3 +49,28 @@ def model_server(binary: Path, tmp_path_factory: pytest.TempPathFactory) -> Iter
 @pytest.fixture
 def tenant(server: Server) -> Tenant:
     return server.tenant()
+
+
+@pytest.fixture
+def ana(tenant: Tenant) -> Iterator[Client]:
+    with Client(tenant.url, tenant.token("ana")) as client:
+        yield client
+
+
+@pytest.fixture
+def bo(tenant: Tenant) -> Iterator[Client]:
+    with Client(tenant.url, tenant.token("bo")) as client:
+        yield client
+
+
+@pytest.fixture
+def admin(tenant: Tenant) -> Iterator[Client]:
+    with Client(tenant.url, tenant.token("root", "--role", "admin", "--role", "reviewer")) as client:
+        yield client
+
+
+@pytest.fixture
+def app(tenant: Tenant) -> Iterator[Client]:
+    """An application's backend, which acts for users."""
+    with Client(tenant.url, tenant.delegate_key()) as client:
+        yield client
