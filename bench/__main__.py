@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from bench import BenchError
-from bench.commands import align, directory, quality, search
+from bench.commands import align, directory, memory, quality, search
 from bench.options import DATA
 
 
@@ -24,6 +24,7 @@ def parse() -> argparse.Namespace:
         "quality": quality,
         "directory": directory,
         "align": align,
+        "memory": memory,
     }.items():
         about = module.__doc__ or name
         command = commands.add_parser(

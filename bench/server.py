@@ -67,7 +67,8 @@ class Server:
                 text=True,
             )
         try:
-            self._client = Client(self._announced_port())
+            self.port = self._announced_port()
+            self._client = Client(self.port)
         except BaseException:
             self._process.kill()
             self._process.communicate()

@@ -61,29 +61,37 @@ def _generate(folder: Path, wordnet: Path) -> None:
         jsonl.write(folder / f"{name}.jsonl", rows)
 
 
+class Embedder:
+    """One of the model's files, in ONNX Runtime."""
+
+    def __init__(self, file: str) -> None:
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        # Imported late: a run on an existing corpus has no use for a model runtime.
+        import onnxruntime
+        from huggingface_hub import hf_hub_download
+        from tokenizers import Tokenizer
+
+        onnxruntime.disable_telemetry_events()
+        weights = hf_hub_download(MODEL, file)
+        self._model = onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"])
+        self._tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(MAX_TOKENS)
+
+    def __call__(self, texts: list[str]) -> Vectors:
+        tokens = [encoding.ids for encoding in self._tokenizer.encode_batch(texts)]
+        by_length = sorted(range(len(tokens)), key=lambda index: len(tokens[index]))  # Least padding.
+        sums = []
+        for start in range(0, len(tokens), EMBED_BATCH):
+            batch = [tokens[index] for index in by_length[start : start + EMBED_BATCH]]
+            ids = np.array([row + [0] * (len(batch[-1]) - len(row)) for row in batch], dtype=np.int64)
+            mask = np.sign(ids)
+            inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+            sums.append(np.einsum("btd,bt->bd", self._model.run(None, inputs)[0], mask.astype(np.float32)))
+        vectors: Vectors = np.concatenate(sums)[np.argsort(by_length)]
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
+
+
 def embed(texts: list[str], file: str = "onnx/model_quantized.onnx") -> Vectors:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    # Imported late: a run on an existing corpus has no use for a model runtime.
-    import onnxruntime
-    from huggingface_hub import hf_hub_download
-    from tokenizers import Tokenizer
-
-    onnxruntime.disable_telemetry_events()
-    weights = hf_hub_download(MODEL, file)
-    model = onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"])
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(MAX_TOKENS)
-    tokens = [encoding.ids for encoding in tokenizer.encode_batch(texts)]
-
-    by_length = sorted(range(len(tokens)), key=lambda index: len(tokens[index]))  # Least padding.
-    sums = []
-    for start in range(0, len(tokens), EMBED_BATCH):
-        batch = [tokens[index] for index in by_length[start : start + EMBED_BATCH]]
-        ids = np.array([row + [0] * (len(batch[-1]) - len(row)) for row in batch], dtype=np.int64)
-        mask = np.sign(ids)
-        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        sums.append(np.einsum("btd,bt->bd", model.run(None, inputs)[0], mask.astype(np.float32)))
-    vectors: Vectors = np.concatenate(sums)[np.argsort(by_length)]
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors
+    return Embedder(file)(texts)
