@@ -55,18 +55,16 @@ impl Plan {
         let ends: Vec<Ends> = self.pairs.iter().map(|pair| pair.ends).collect();
         // A pair's claim on one of its nodes is its odds, discounted by its rivals' claims on the other.
         let mut claims = odds.clone();
-        let totals = |claims: &[f64], side: usize| {
-            let mut totals = vec![1.0; self.sizes[side]];
-            ends.iter().zip(claims).for_each(|(ends, claim)| totals[ends[side] as usize] += claim);
-            totals
-        };
+        let mut totals = vec![1.0; self.sizes[0]];
+        ends.iter().zip(&claims).for_each(|(ends, claim)| totals[ends[0] as usize] += claim);
         for side in [0, 1].into_iter().cycle().take(2 * SWEEPS) {
-            let totals = totals(&claims, side);
+            let mut next = vec![1.0; self.sizes[1 - side]];
             for ((claim, odds), ends) in claims.iter_mut().zip(&odds).zip(&ends) {
                 *claim = odds / (totals[ends[side] as usize] - *claim).max(1.0);
+                next[ends[1 - side] as usize] += *claim;
             }
+            totals = next;
         }
-        let totals = totals(&claims, 0);
         for (pair, claim) in self.pairs.iter_mut().zip(claims) {
             pair.mass = (claim / totals[pair.ends[0] as usize]) as f32;
         }
@@ -76,7 +74,7 @@ impl Plan {
     }
 
     /// How much of each node is matched.
-    pub fn marginal(&self, side: usize) -> Vec<f32> {
+    fn marginal(&self, side: usize) -> Vec<f32> {
         let mut sums = vec![0.0; self.sizes[side]];
         self.pairs.iter().for_each(|pair| sums[pair.ends[side] as usize] += pair.mass);
         sums
