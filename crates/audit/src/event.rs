@@ -1,6 +1,7 @@
 //! One decision. An event holds ids and keyed hashes: never content, a query, or a person's name.
 
-use bailiwick_model::directory::Section;
+use bailiwick_model::api::GateFinding;
+use bailiwick_model::directory::{GateMode, GateVerdict, Section};
 use bailiwick_model::{Code, Digest, HitId, Id, Name, Principal, RequestId, Ruling, Time};
 use bailiwick_policy::Clause;
 use serde::{Deserialize, Serialize};
@@ -58,6 +59,8 @@ pub enum Action {
     ListTenants,
     DeleteTenant,
     Reindex,
+    /// The data-loss gate judged a tool's call.
+    Gate,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,6 +117,8 @@ pub struct Event {
     pub concerning: Option<Pseudonym>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ruling: Option<Ruling>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Box<Screening>>,
     /// The tenant that the operator acted on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tenant: Option<Name>,
@@ -141,9 +146,20 @@ impl Event {
             entries: Vec::new(),
             concerning: None,
             ruling: None,
+            gate: None,
             tenant: None,
         }
     }
+}
+
+/// What the data-loss gate made of a call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Screening {
+    /// Absent if what was given is no plain name.
+    pub tool: Option<Name>,
+    pub mode: GateMode,
+    pub verdict: GateVerdict,
+    pub findings: Vec<GateFinding>,
 }
 
 /// A record or chunk that was returned, changed or asked for.

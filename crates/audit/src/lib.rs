@@ -4,4 +4,4 @@ mod chain;
 mod event;
 
 pub use chain::{Link, Pending, Tip, Verifier};
-pub use event::{Action, EntryChange, Event, Grantee, Outcome, Pseudonym, Touch};
+pub use event::{Action, EntryChange, Event, Grantee, Outcome, Pseudonym, Screening, Touch};

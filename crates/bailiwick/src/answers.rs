@@ -168,10 +168,11 @@ fn readers(Readers { record, unlisted, notes, people }: &Readers) -> String {
 }
 
 fn report(Oversharing { counts, records }: &Oversharing) -> String {
-    let flagged = |Overshared { record, findings }: &Overshared| {
+    let flagged = |Overshared { record, findings, sensitive }: &Overshared| {
         let findings =
             findings.iter().map(|(finding, by)| format!("{} ({})", word(finding), joined(by, ", ")));
-        format!("{}: {}", title(record), findings.collect::<Vec<_>>().join(", "))
+        let holds = (!sensitive.is_empty()).then(|| format!("holds {}", sensitive.join(" and ")));
+        format!("{}: {}", title(record), findings.chain(holds).collect::<Vec<_>>().join(", "))
     };
     let counts =
         counts.iter().map(|(finding, records)| format!("{}: {}", word(finding), count(*records, "record")));

@@ -6,12 +6,15 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use bailiwick_config::{Config, EmbedderSpec};
+use bailiwick_mcp::ToolSet;
 use bailiwick_model::{Name, SystemClock};
 use bailiwick_service::Service;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand};
 
-use crate::{align, answers, forgetting, ingest, keys, memory, operator, policy, quarantine};
+use crate::{
+    align, answers, forgetting, gateway, import, ingest, keys, memory, operator, policy, quarantine, setup,
+};
 
 /// About what one open tenant holds: two databases with their logs, a few readers and an audit file.
 const FILES_PER_TENANT: u64 = 16;
@@ -49,6 +52,19 @@ pub enum Command {
         #[arg(value_parser = NonEmptyStringValueParser::new())]
         id: String,
     },
+    /// Serve MCP over standard input and output
+    Mcp {
+        /// memory, or knowledge-graph for the reference memory server's tools
+        #[arg(long, default_value = "memory")]
+        tools: ToolSet,
+    },
+    /// Print an MCP client's configuration, with a key of its own
+    Setup(setup::Setup),
+    /// Run another MCP server behind the data-loss gate
+    Gateway(gateway::Arguments),
+    /// Bring memories over from another server
+    #[command(subcommand)]
+    Import(import::Command),
     /// List, release and reject the writes that the gate holds
     #[command(subcommand)]
     Quarantine(quarantine::Command),
@@ -130,6 +146,9 @@ impl Options {
         }
         if let Some(gate) = &mut config.gate {
             gate.api_key = variable("BAILIWICK_CLASSIFIER_API_KEY");
+        }
+        if let Some(data_loss) = &mut config.data_loss {
+            data_loss.api_key = variable("BAILIWICK_DATA_LOSS_API_KEY");
         }
         config.master_key = variable("BAILIWICK_MASTER_KEY");
         if let Ok(files) = rlimit::increase_nofile_limit(u64::MAX) {

@@ -19,6 +19,9 @@ use crate::args::Options;
 /// A server may be embedding a long document.
 const PATIENCE: Duration = Duration::from_secs(3600);
 
+/// MCP demands both, though the server answers in JSON.
+const ACCEPTED: &str = "application/json, text/event-stream";
+
 /// Who a command is when it works on the data directory without a token.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Local {
@@ -103,6 +106,19 @@ impl Client {
         Ok(Self { transport: self.transport.clone(), token: service.issue_token(claims(service.now()))? })
     }
 
+    /// The same way in, with another credential.
+    pub fn bearing(&self, token: String) -> Self {
+        Self { transport: self.transport.clone(), token }
+    }
+
+    /// If the data directory is open in this process.
+    pub fn service(&self) -> Option<&Arc<Service>> {
+        match &*self.transport {
+            Transport::InProcess(_, service) => Some(service),
+            Transport::Server(..) => None,
+        }
+    }
+
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         self.exchange(Method::GET, path, &[])
     }
@@ -166,6 +182,9 @@ impl Client {
                 let request = http::Request::builder()
                     .method(method)
                     .uri(path)
+                    .header("host", "localhost")
+                    .header("accept", ACCEPTED)
+                    .header("content-type", "application/json")
                     .header("authorization", format!("Bearer {}", self.token.trim()));
                 let response = server.send(request.body(body.into())?)?;
                 Ok((response.status(), response.into_body()))
@@ -173,6 +192,7 @@ impl Client {
             Transport::Server(client, base) => {
                 let request = client
                     .request(method, format!("{}{path}", base.as_str().trim_end_matches('/')))
+                    .header("accept", ACCEPTED)
                     .bearer(self.token.trim());
                 let response = request
                     .bytes("application/json", body)

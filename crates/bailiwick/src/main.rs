@@ -6,14 +6,18 @@ mod args;
 mod client;
 mod demo;
 mod forgetting;
+mod gateway;
+mod import;
 mod ingest;
 mod keys;
+mod mcp;
 mod memory;
 mod operator;
 mod output;
 mod policy;
 mod quarantine;
 mod serve;
+mod setup;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -52,6 +56,10 @@ fn run(Arguments { options, command }: Arguments) -> anyhow::Result<()> {
         Command::Remember(arguments) => memory::remember(&options, arguments),
         Command::Search(arguments) => memory::search(&options, arguments),
         Command::Forget { id } => memory::forget(&options, &id),
+        Command::Mcp { tools } => mcp::run(&options, tools),
+        Command::Setup(arguments) => setup::run(&options, arguments),
+        Command::Gateway(arguments) => gateway::run(&options, arguments),
+        Command::Import(command) => import::run(&options, command),
         Command::Token(arguments) => operator::token(&options, arguments),
         Command::Tenant(command) => operator::tenant(&options, command),
         Command::Align(arguments) => align::run(&options, &arguments),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use bailiwick_config::Config;
 use bailiwick_model::SystemClock;
 use bailiwick_service::Service;
 use tokio::net::TcpListener;
@@ -23,6 +24,32 @@ pub fn run(options: &Options, listen: Option<SocketAddr>) -> Result<()> {
     if service.start_embedder()? {
         eprintln!("Downloading the embedding model (90 MB), once. Requests that need it will wait.");
     }
+    start_upkeep(&service, &config);
+
+    let address = listen.unwrap_or(config.listen);
+    if !address.ip().is_loopback() {
+        eprintln!(
+            "warning: {address} is reachable from other machines, and this server speaks plain HTTP; put a TLS proxy in front"
+        );
+    }
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(async {
+        let listener =
+            TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+        let (stop, stopping) = (stop_signal()?, stop_signal()?);
+        say(format!("listening on http://{}", listener.local_addr()?))?;
+        tokio::select! {
+            served = bailiwick_server::serve(listener, service, stop) => Ok(served?),
+            lost = lose_patience(stopping) => lost,
+        }
+    });
+    // A request that is cut off was not acknowledged, and lands whole or not at all.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// What a process that stays up does in the background.
+pub fn start_upkeep(service: &Arc<Service>, config: &Config) {
     let background = service.clone();
     std::thread::spawn(move || {
         if let Err(error) = background.warm_up() {
@@ -48,27 +75,6 @@ pub fn run(options: &Options, listen: Option<SocketAddr>) -> Result<()> {
             }
         });
     }
-
-    let address = listen.unwrap_or(config.listen);
-    if !address.ip().is_loopback() {
-        eprintln!(
-            "warning: {address} is reachable from other machines, and this server speaks plain HTTP; put a TLS proxy in front"
-        );
-    }
-    let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(async {
-        let listener =
-            TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-        let (stop, stopping) = (stop_signal()?, stop_signal()?);
-        say(format!("listening on http://{}", listener.local_addr()?))?;
-        tokio::select! {
-            served = bailiwick_server::serve(listener, service, stop) => Ok(served?),
-            lost = lose_patience(stopping) => lost,
-        }
-    });
-    // A request that is cut off was not acknowledged, and lands whole or not at all.
-    runtime.shutdown_background();
-    outcome
 }
 
 /// Ends a while after the signal to stop, or at a second one, so that a stalled client cannot keep the server up.

@@ -1,4 +1,4 @@
-//! `[extraction]` and `[gate]`: the outside models that users' text is sent to.
+//! `[extraction]`, `[gate]` and `[data_loss]`: the outside models that users' text is sent to.
 
 use std::num::{NonZeroU16, NonZeroUsize};
 use std::time::Duration;

@@ -1,6 +1,6 @@
 //! `[[issuer]]`: an outside issuer of tokens.
 
-mod graph;
+pub(crate) mod graph;
 mod preset;
 #[cfg(test)]
 mod tests;
@@ -117,7 +117,7 @@ impl Entry {
         preset::check(&terms)?;
         Ok(Issuer {
             discovery: secure_url(self.discovery.as_ref().unwrap_or(&standard), "discovery")?,
-            graph: self.graph.as_ref().map(|graph| graph.check(&terms)).transpose()?,
+            graph: self.graph.as_ref().map(|graph| graph.check_for(&terms)).transpose()?,
             terms,
         })
     }
@@ -173,7 +173,7 @@ fn path(claim: &Option<Claim>, usual: Option<ClaimPath>, field: &str) -> Result<
     Ok(Some(ClaimPath(keys)))
 }
 
-fn require(holds: bool, field: &str, otherwise: &str) -> Result<()> {
+pub(crate) fn require(holds: bool, field: &str, otherwise: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::invalid(otherwise).at(field)) }
 }
 

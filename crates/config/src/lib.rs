@@ -2,6 +2,7 @@
 
 mod inference;
 mod issuer;
+mod purview;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -10,7 +11,9 @@ use bailiwick_model::{Error, Limits, Result};
 pub use bailiwick_text::embed::EmbedderSpec;
 pub use inference::{Extraction, Gate};
 pub use issuer::{Graph, Issuer, SecretSource, secure_url};
+pub use purview::Purview;
 use serde::Deserialize;
+use url::Url;
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,6 +23,10 @@ pub struct Config {
     /// The folder that keeps a restore from undoing a removal. By default, `ledger` in the data directory.
     pub ledger: Option<PathBuf>,
     pub listen: SocketAddr,
+    /// Where clients reach the server, if that is through a proxy.
+    pub public_url: Option<Url>,
+    /// The web pages from which a browser may call `/mcp`.
+    pub mcp_origins: Vec<Url>,
     /// By default, the one that the data was written with; for a new install, `local`.
     pub embedder: Option<EmbedderSpec>,
     pub embedding: Embedding,
@@ -27,6 +34,9 @@ pub struct Config {
     pub extraction: Option<Extraction>,
     /// Without it, the write gate has only its own rules.
     pub gate: Option<Gate>,
+    /// Without it, the data-loss gate has only its own detectors.
+    pub data_loss: Option<Gate>,
+    pub purview: Option<Purview>,
     pub limits: Limits,
     #[serde(rename = "issuer", deserialize_with = "issuer::read_all")]
     pub issuers: Vec<Issuer>,
@@ -63,10 +73,14 @@ impl Default for Config {
             data: None,
             ledger: None,
             listen: (Ipv4Addr::LOCALHOST, 7878).into(),
+            public_url: None,
+            mcp_origins: Vec::new(),
             embedder: None,
             embedding: Embedding::default(),
             extraction: None,
             gate: None,
+            data_loss: None,
+            purview: None,
             limits: Limits::default(),
             issuers: Vec::new(),
             memory_budget_bytes: None,

@@ -9,6 +9,7 @@ pub struct LiveRecord<'a> {
     pub position: u64,
     pub id: RecordId,
     pub kind: Kind,
+    pub text_version: u64,
     pub key: Option<&'a str>,
     pub audience: &'a Audience,
     /// Equal for records of one audience.
@@ -25,6 +26,7 @@ impl Index {
             position: card.position,
             id: card.id,
             kind: entry.kind,
+            text_version: card.text_version,
             key: card.key.as_deref(),
             audience: self.audiences.get(entry.audience),
             audience_id: entry.audience,

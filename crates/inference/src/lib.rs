@@ -3,6 +3,7 @@
 mod chat;
 mod classifier;
 mod extractor;
+mod spans;
 
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ pub use classifier::Classifier;
 pub use extractor::{Comparison, Extractor, Findings, Relation, Said, Statement};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+pub use spans::SpanClassifier;
 
 const MAX_ANSWER_BYTES: u64 = 4 << 20;
 

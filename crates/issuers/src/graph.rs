@@ -1,11 +1,11 @@
-//! Asks Microsoft Graph for all the groups of an Entra account. Anything short of the whole list is an error.
+//! Calls Microsoft Graph as the server's own application.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::time::Duration;
 
 use bailiwick_model::{Error, Limits, Result, Time};
-use bailiwick_outbound::{Client, Request, StatusCode};
+use bailiwick_outbound::{Client, Method, Request, StatusCode};
 use bailiwick_token::outside::EntraAccount;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -25,7 +25,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10 * 60);
 pub(crate) struct Graph {
     client: Client,
     settings: bailiwick_config::Graph,
-    most_groups: usize,
+    /// What errors say was asked for.
+    purpose: &'static str,
     /// By directory. Only configured ones get this far.
     sessions: Mutex<HashMap<String, Session>>,
 }
@@ -59,52 +60,68 @@ struct Membership {
     id: String,
 }
 
-fn failed(cause: impl Display) -> Error {
-    Error::unavailable(format!(
-        "this token's groups could not be read from Microsoft Graph ({cause}); try again"
-    ))
-}
-
 impl Graph {
-    pub fn new(client: Client, settings: bailiwick_config::Graph, most_groups: usize) -> Result<Self> {
+    pub fn new(client: Client, settings: bailiwick_config::Graph, purpose: &'static str) -> Result<Self> {
         settings.secret.read()?;
-        Ok(Self { client, settings, most_groups, sessions: Mutex::default() })
+        Ok(Self { client, settings, purpose, sessions: Mutex::default() })
     }
 
-    /// The ids of the account's groups, nested ones included.
-    pub fn groups_of(&self, account: &EntraAccount, now: Time) -> Result<BTreeSet<String>> {
+    /// Calls the path of these segments, with no body.
+    pub fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        directory: &str,
+        path: &[&str],
+        now: Time,
+    ) -> Result<T> {
+        // `Url` would drop such a segment, and so ask about something else.
+        if path.iter().any(|segment| segment.trim_matches('.').is_empty()) {
+            return Err(self.failed("an id is empty"));
+        }
+        let mut url = self.settings.url.clone();
+        url.path_segments_mut()
+            .map_err(|()| self.failed("its URL has no path"))?
+            .clear()
+            .push("v1.0")
+            .extend(path);
+        self.send(self.client.request(method, url).bearer(&self.token(directory, now)?), directory, now)
+    }
+
+    /// The ids of the account's groups, nested ones included. Anything short of the whole list is an error.
+    pub fn groups_of(&self, account: &EntraAccount, most: usize, now: Time) -> Result<BTreeSet<String>> {
         let EntraAccount { directory, object, is_application } = account;
         let token = self.token(directory, now)?;
         let kind = if *is_application { "servicePrincipals" } else { "users" };
         // With a cast or a query, Graph would answer from an index that can lag.
         let path = format!("v1.0/{kind}/{object}/transitiveMemberOf");
-        let (mut url, mut groups) = (self.settings.url.join(&path).map_err(failed)?, BTreeSet::new());
+        let (mut url, mut groups) =
+            (self.settings.url.join(&path).map_err(|error| self.failed(error))?, BTreeSet::new());
         for _ in 0..MOST_PAGES {
             let page: Page = self.send(self.client.get(&url).bearer(&token), directory, now)?;
             let found =
                 page.value.into_iter().filter(|membership| membership.kind == "#microsoft.graph.group");
             groups.extend(found.map(|group| group.id));
-            Limits::check("scope", groups.len(), self.most_groups, "groups")?;
+            Limits::check("scope", groups.len(), most, "groups")?;
             match page.next {
                 None => return Ok(groups),
                 Some(next) if next.origin() == self.settings.url.origin() => url = next,
-                Some(_) => return Err(failed("the next page is on another server")),
+                Some(_) => return Err(self.failed("the next page is on another server")),
             }
         }
-        Err(failed("the pages do not end"))
+        Err(self.failed("the pages do not end"))
     }
 
     fn token(&self, directory: &str, now: Time) -> Result<String> {
         let session = self.session(directory, |session| session.clone());
         if now < session.paused_until {
-            return Err(failed(format!("it asked for a pause until {}", session.paused_until)));
+            return Err(self.failed(format!("it asked for a pause until {}", session.paused_until)));
         }
         if let Some((token, _)) = session.token.filter(|(_, renew_at)| now < *renew_at) {
             return Ok(token);
         }
         let bailiwick_config::Graph { client_id, secret, url, login_url } = &self.settings;
         // Read each time, so that a secret in a file can be replaced without a restart.
-        let secret = secret.read().map_err(|_| failed("the client secret cannot be read"))?;
+        let secret = secret.read().map_err(|_| self.failed("the client secret cannot be read"))?;
         let request = self.client.post(format!("{login_url}{directory}/oauth2/v2.0/token")).form(&[
             ("grant_type", "client_credentials"),
             ("client_id", client_id),
@@ -119,7 +136,7 @@ impl Graph {
 
     /// The client has already waited out a brief throttling.
     fn send<T: DeserializeOwned>(&self, request: Request, directory: &str, now: Time) -> Result<T> {
-        let answer = request.header("user-agent", USER_AGENT).send().map_err(failed)?;
+        let answer = request.header("user-agent", USER_AGENT).send().map_err(|error| self.failed(error))?;
         self.session(directory, |session| match answer.status() {
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
                 session.paused_until = now + answer.retry_after().unwrap_or(PAUSE).min(LONGEST_PAUSE);
@@ -128,7 +145,14 @@ impl Graph {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => session.token = None,
             _ => {}
         });
-        answer.error_for_status().and_then(|answer| answer.json()).map_err(failed)
+        answer.error_for_status().and_then(|answer| answer.json()).map_err(|error| self.failed(error))
+    }
+
+    fn failed(&self, cause: impl Display) -> Error {
+        Error::unavailable(format!(
+            "{} could not be read from Microsoft Graph ({cause}); try again",
+            self.purpose
+        ))
     }
 
     fn session<T>(&self, directory: &str, work: impl FnOnce(&mut Session) -> T) -> T {

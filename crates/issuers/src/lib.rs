@@ -1,7 +1,9 @@
-//! The configured outside issuers: their keys, and the groups that their tokens leave out. Calls may block.
+//! The configured outside issuers: their keys, the groups that their tokens leave out, and the labels that
+//! Microsoft keeps on files. Calls may block.
 
 mod graph;
 mod key_ring;
+mod purview;
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -13,9 +15,19 @@ use bailiwick_token::Verified;
 use bailiwick_token::outside::{PresentedToken, Signed, Terms, is_guid};
 use graph::Graph;
 use key_ring::KeyRing;
+pub use purview::Purview;
 
 /// A caller waits meanwhile.
 const PATIENCE: Duration = Duration::from_secs(10);
+
+fn client() -> Client {
+    Client::with_options(Options {
+        timeout: PATIENCE,
+        max_response_bytes: 4 << 20,
+        retry: RetryPolicy { max_retries: 2, max_total: PATIENCE, ..RetryPolicy::default() },
+        ..Options::default()
+    })
+}
 
 pub struct Issuers {
     all: Vec<Issuer>,
@@ -27,6 +39,7 @@ pub struct Issuer {
     terms: Terms,
     keys: KeyRing,
     graph: Option<Graph>,
+    most_groups: usize,
 }
 
 /// A credential that has been checked, and when it must be checked again.
@@ -39,19 +52,19 @@ pub struct Checked {
 impl Issuers {
     /// Calls no one, so the server starts while an issuer is down.
     pub fn new(config: &Config) -> Result<Self> {
-        let client = Client::with_options(Options {
-            timeout: PATIENCE,
-            max_response_bytes: 4 << 20,
-            retry: RetryPolicy { max_retries: 2, max_total: PATIENCE, ..RetryPolicy::default() },
-            ..Options::default()
-        });
+        let client = client();
         let (mut all, mut by_url) = (Vec::new(), HashMap::new());
         for bailiwick_config::Issuer { terms, discovery, graph } in config.issuers.iter().cloned() {
-            let graph = graph.map(|graph| Graph::new(client.clone(), graph, config.limits.principals));
+            let graph = graph.map(|graph| Graph::new(client.clone(), graph, "this token's groups"));
             let named = |error| Error::invalid(format!("issuer {:?}: graph: {error}", terms.name));
             let graph = graph.transpose().map_err(named)?;
             by_url.extend(terms.issuer_urls().into_iter().map(|url| (url, all.len())));
-            all.push(Issuer { keys: KeyRing::new(client.clone(), &terms, discovery), graph, terms });
+            all.push(Issuer {
+                keys: KeyRing::new(client.clone(), &terms, discovery),
+                graph,
+                terms,
+                most_groups: config.limits.principals,
+            });
         }
         Ok(Self { all, by_url })
     }
@@ -90,7 +103,7 @@ impl Issuer {
             // Good for this request alone, since the tenant may change its mind before the next.
             return Ok(Checked { verified: signed.without_groups(), until: Time::DAWN });
         }
-        let groups = graph.groups_of(account, now)?;
+        let groups = graph.groups_of(account, self.most_groups, now)?;
         let groups = groups.iter().map(|group| self.terms.id(group)).collect::<Result<_>>()?;
         Ok(Checked { verified: signed.with_groups(groups), until })
     }

@@ -2,6 +2,7 @@
 
 mod admin;
 mod conversations;
+mod data_loss;
 mod forgetting;
 mod graph;
 mod identity;
@@ -12,6 +13,7 @@ mod search;
 
 pub use admin::*;
 pub use conversations::*;
+pub use data_loss::*;
 pub use forgetting::*;
 pub use graph::*;
 pub use identity::*;

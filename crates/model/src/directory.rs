@@ -1,11 +1,13 @@
 //! The entries of a tenant's directory. The same shapes serve the API, the policy file and the store.
 
+mod data_loss;
 mod forgetting;
 mod scim;
 mod trust;
 
 use std::collections::BTreeMap;
 
+pub use data_loss::{CallPart, DataLoss, GateMode, GateRule, GateVerdict};
 pub use forgetting::{Days, Erased, LegalHold, Retention};
 pub use scim::{
     FormerScimUser, GroupAttribute, Lookup, Provisioned, ScimGroup, ScimSettings, ScimUser, SubjectAttribute,
@@ -301,6 +303,7 @@ pub struct Settings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval_above: Option<usize>,
     pub gate: WriteGate,
+    pub data_loss: DataLoss,
     pub reliability: Reliability,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scim: Option<ScimSettings>,
@@ -315,6 +318,7 @@ impl Default for Settings {
             retention_days: None,
             approval_above: None,
             gate: WriteGate::default(),
+            data_loss: DataLoss::default(),
             reliability: Reliability::default(),
             scim: None,
         }

@@ -133,13 +133,21 @@ pub enum Finding {
     LargeGroup,
     /// Labelled, and also one of the three above.
     LabelledYetBroad,
+    /// Its text holds what the data-loss gate looks for, and it is one of the first three.
+    SensitiveYetBroad,
     /// The owner is deactivated or deleted.
     OwnerLeft,
 }
 
 impl Finding {
-    pub const ALL: [Self; 5] =
-        [Self::Everyone, Self::Guests, Self::LargeGroup, Self::LabelledYetBroad, Self::OwnerLeft];
+    pub const ALL: [Self; 6] = [
+        Self::Everyone,
+        Self::Guests,
+        Self::LargeGroup,
+        Self::LabelledYetBroad,
+        Self::SensitiveYetBroad,
+        Self::OwnerLeft,
+    ];
 }
 
 /// Each finding, with the principals on the record that cause it.
@@ -173,6 +181,9 @@ pub struct Overshared {
     #[serde(flatten)]
     pub record: Outline,
     pub findings: BTreeMap<Finding, Vec<Principal>>,
+    /// With `sensitive_yet_broad`, the kinds that were found, such as `credential`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sensitive: Vec<Name>,
 }
 
 /// What linking two ids would change.

@@ -38,7 +38,7 @@ impl<'a> Survey<'a> {
         }
     }
 
-    pub fn findings(&mut self, Audience { access, .. }: &Audience) -> Findings {
+    pub fn findings(&mut self, Audience { access, .. }: &Audience, is_sensitive: bool) -> Findings {
         let mut findings = Findings::new();
         let mut note =
             |finding, principal: &Principal| findings.entry(finding).or_default().push(principal.clone());
@@ -51,8 +51,12 @@ impl<'a> Survey<'a> {
                 (Finding::LargeGroup, self.is_large(principal)),
             ];
             breadths.iter().filter(|(_, found)| *found).for_each(|(finding, _)| note(*finding, principal));
-            if !access.labels.is_empty() && breadths.iter().any(|(_, found)| *found) {
+            let is_broad = breadths.iter().any(|(_, found)| *found);
+            if is_broad && !access.labels.is_empty() {
                 note(Finding::LabelledYetBroad, principal);
+            }
+            if is_broad && is_sensitive {
+                note(Finding::SensitiveYetBroad, principal);
             }
         }
         access

@@ -44,11 +44,18 @@ impl Scope {
                  [issuer.graph] for Entra, or the tenant an authoritative directory",
             ));
         }
-        let standing = match credential.source {
+        let mut standing = match credential.source {
             Source::Custodian => Standing::of_operator(tenant, directory),
             _ if tenant == TenantId::GLOBAL => Standing::of_operator(tenant, directory),
             _ => Standing::of(credential, tenant, directory, limits, now)?,
         };
+        if credential.is_powerless() {
+            if standing.is_custodian() {
+                return Err(Error::forbidden("this needs a member's token, not the operator's"));
+            }
+            // That one is a restriction.
+            standing.roles.retain(|role| *role == Role::Aligner);
+        }
         Ok(Self { credential: credential.clone(), standing })
     }
 
@@ -65,7 +72,7 @@ impl Scope {
         let claims = Claims { source: Source::BuiltIn, fleet: None, ..self.claims().clone() };
         let limits = Limits { principals: usize::MAX, ..Limits::default() };
         let later = Standing::of(&claims, self.tenant, directory, &limits, then)?;
-        Ok(Some(Standing { fleet: self.fleet.clone(), ..later }))
+        Ok(Some(Standing { fleet: self.fleet.clone(), roles: self.roles.clone(), ..later }))
     }
 
     pub fn require(&self, role: Role) -> Result<()> {

@@ -34,6 +34,11 @@ impl Api {
         serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs)).map_err(Error::invalid)
     }
 
+    /// For a protocol that calls the service itself.
+    pub fn into_caller(self) -> Caller {
+        self.caller
+    }
+
     /// Calls the service and answers with its result as JSON.
     pub fn json<T: Serialize>(self, call: impl FnOnce(&Service, &Caller) -> Result<T>) -> Reply {
         self.run(|service, caller| reply::json(&call(service, caller)?))

@@ -3,6 +3,7 @@
 mod envelope;
 mod extract;
 mod in_process;
+mod mcp;
 mod openapi;
 mod reply;
 mod routes;
@@ -29,11 +30,13 @@ fn router(service: Arc<Service>, pipeline: Name) -> Router {
     let (routes, document) = routes::all().split_for_parts();
     routes
         .merge(openapi::route(document))
+        .merge(mcp::endpoints())
         .fallback(async || Refusal(Error::not_found("there is no such route; see /openapi.json")))
         .method_not_allowed_fallback(async || {
             Refusal(Error::new(Code::MethodNotAllowed, "this route does not take that method"))
         })
         .layer(axum::middleware::from_fn(routes::scim::reshape_refusals))
+        .layer(axum::middleware::from_fn(routes::mem0::translate))
         .layer(axum::middleware::from_fn(envelope::wrap))
         .with_state(App { service, pipeline })
 }

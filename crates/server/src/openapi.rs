@@ -53,7 +53,7 @@ fn complete_operation(method: &str, path: &str, operation: &mut Operation) {
     operation.operation_id = Some(format!("{method}_{}", words.join("_")));
     operation.tags = Some(words.first().map(|word| word.to_string()).into_iter().collect());
     let is_scim = path.starts_with(bailiwick_scim::BASE_PATH);
-    if path.starts_with("/v1/") || is_scim {
+    if path.starts_with("/v1/") || path.starts_with("/compat/") || is_scim {
         operation.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
     }
     let (media_type, failure) = if is_scim {

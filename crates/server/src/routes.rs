@@ -3,12 +3,14 @@
 
 mod answers;
 mod conversations;
+mod data_loss;
 mod directory;
 mod forgetting;
 mod graph;
 mod identity;
 mod keys;
 mod links;
+pub mod mem0;
 mod public;
 mod records;
 mod review;
@@ -32,6 +34,9 @@ pub fn all() -> OpenApiRouter<App> {
         keys::routes(),
         answers::routes(),
         scim::routes(),
+        data_loss::routes(),
+        mem0::routes(),
+        crate::mcp::metadata_routes(),
     ]
     .into_iter()
     .fold(OpenApiRouter::new(), OpenApiRouter::merge)

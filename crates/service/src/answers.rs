@@ -5,6 +5,8 @@ mod link;
 mod oversharing;
 mod readers;
 
+pub(crate) use oversharing::Scanned;
+
 use bailiwick_audit::Touch;
 use bailiwick_index::Seen;
 use bailiwick_model::{Audience, Error, HitId, Kind, Name, Record, Result, TenantId, Time};

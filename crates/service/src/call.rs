@@ -64,7 +64,7 @@ impl Service {
     ) -> Result<T> {
         let (credential, now) = (&caller.credential, self.now());
         let (tenant, head) = self.fresh(credential.tenant.as_ref())?;
-        if tenant.succeeds.is_some_and(|removed_at| credential.issued_at < removed_at) {
+        if tenant.is_newer_than(caller) {
             return Err(tenant_gone());
         }
         let mut event =
@@ -108,11 +108,26 @@ impl Service {
 }
 
 impl Service {
+    /// Refuses a caller that every use case would refuse. Only a refusal leaves an event.
+    pub fn admit(&self, caller: &Caller) -> Result<()> {
+        let (tenant, _) = self.fresh(caller.credential.tenant.as_ref())?;
+        let is_refused = tenant.is_newer_than(caller)
+            || tenant.scope(&caller.credential, &self.limits, self.now()).is_err();
+        if is_refused { self.call(caller, Action::Identify, |_| Ok(())) } else { Ok(()) }
+    }
+
     /// An event of the server's own work, in the operator's name.
     pub(crate) fn own_event(&self, tenant: &Tenant, action: Action, request_id: RequestId) -> Result<Event> {
         let operator = tenant.pseudonym(&Name::literal("operator"), true)?;
         let event = Event::new(self.now(), request_id, action, operator, self.install.store.kind());
         Ok(Event { policy_version: tenant.directory().version(), ..event })
+    }
+}
+
+impl Tenant {
+    /// Whether the credential was issued for an earlier tenant of this name.
+    fn is_newer_than(&self, caller: &Caller) -> bool {
+        self.succeeds.is_some_and(|removed_at| caller.credential.issued_at < removed_at)
     }
 }
 

@@ -20,7 +20,7 @@ pub enum Text {
 }
 
 impl Text {
-    fn parts(&self) -> Vec<&str> {
+    pub fn parts(&self) -> Vec<&str> {
         match self {
             Self::Whole(text) => vec![text],
             Self::Chunks(chunks) => chunks.iter().map(|chunk| chunk.text.as_str()).collect(),

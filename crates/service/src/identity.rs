@@ -28,6 +28,21 @@ pub struct Caller {
     pub(crate) errand: Option<Errand>,
 }
 
+impl Caller {
+    /// For a model, which what it has read can mislead: the caller with none of the powers of its roles.
+    pub fn without_powers(self) -> Self {
+        Self { credential: self.credential.without_powers(), ..self }
+    }
+
+    pub fn subject(&self) -> &Name {
+        &self.credential.subject
+    }
+
+    pub fn request_id(&self) -> RequestId {
+        self.request_id
+    }
+}
+
 /// Work that the server finishes for a writer. What it writes has the server's pipeline, whatever the writer's
 /// key says, and the task that the writer had open when it asked.
 #[derive(Clone, Copy)]

@@ -9,6 +9,7 @@ mod call;
 mod content;
 mod conversations;
 mod cursor;
+mod data_loss;
 mod directory;
 mod forgetting;
 mod gate;
@@ -39,6 +40,7 @@ pub use bailiwick_policy::answer;
 use bailiwick_seal::Signer;
 use bailiwick_store::sqlite::Sqlite;
 use content::Pipelines;
+use data_loss::Providers;
 pub use forgetting::Swept;
 pub use identity::Caller;
 use identity::Door;
@@ -62,6 +64,32 @@ pub struct Service {
     extractions: Jobs<Extract>,
     classifier: Option<Classifier>,
     rechecks: Jobs<Place>,
+    providers: Providers,
+    front: Front,
+}
+
+/// How the server is seen from outside.
+pub struct Front {
+    /// With no slash at its end.
+    pub public_url: Option<String>,
+    pub mcp_origins: Vec<String>,
+    pub issuer_urls: Vec<String>,
+}
+
+impl Front {
+    fn new(config: &Config) -> Self {
+        Self {
+            public_url: config.public_url.as_ref().map(|url| url.as_str().trim_end_matches('/').into()),
+            mcp_origins: config
+                .mcp_origins
+                .iter()
+                .map(|url| url.origin())
+                .filter(|origin| origin.is_tuple())
+                .map(|origin| origin.ascii_serialization())
+                .collect(),
+            issuer_urls: config.issuers.iter().flat_map(|issuer| issuer.terms.issuer_urls()).collect(),
+        }
+    }
 }
 
 impl Service {
@@ -102,6 +130,8 @@ impl Service {
             extractions: install.queue("extraction", &clock),
             classifier: config.gate.as_ref().map(Classifier::new),
             rechecks: install.queue("recheck", &clock),
+            providers: Providers::new(config)?,
+            front: Front::new(config),
             install,
             clock,
         })
@@ -109,6 +139,10 @@ impl Service {
 
     pub fn limits(&self) -> &Limits {
         &self.limits
+    }
+
+    pub fn front(&self) -> &Front {
+        &self.front
     }
 
     pub fn now(&self) -> Time {

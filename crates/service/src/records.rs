@@ -25,7 +25,7 @@ use crate::tenant::{Reader, Stored};
 use crate::{Caller, Service};
 
 impl Service {
-    pub fn get(&self, caller: &Caller, kind: Kind, id: &str) -> Result<RecordView> {
+    pub fn get(&self, caller: &Caller, kind: impl Sought, id: &str) -> Result<RecordView> {
         self.call(caller, Action::Read, |call| {
             let id = call.asked_for(id)?;
             for (tenant, _) in call.corpora()? {
@@ -41,8 +41,15 @@ impl Service {
     }
 }
 
-fn find(reader: &Reader, kind: Kind, id: RecordId) -> Result<Option<Stored>> {
-    Ok(reader.record(Find::Id(id))?.filter(|stored| stored.record.kind == kind))
+/// A kind of record, or `None` for any kind of knowledge.
+pub trait Sought: Into<Option<Kind>> + Copy {}
+
+impl Sought for Kind {}
+impl Sought for Option<Kind> {}
+
+fn find(reader: &Reader, kind: impl Sought, id: RecordId) -> Result<Option<Stored>> {
+    let fits = |found: Kind| kind.into().map_or(found.is_knowledge(), |kind| found == kind);
+    Ok(reader.record(Find::Id(id))?.filter(|stored| fits(stored.record.kind)))
 }
 
 impl Call<'_> {
@@ -54,7 +61,7 @@ impl Call<'_> {
     }
 
     /// The one lookup for a record that is to be changed. A hidden record is answered as a missing one.
-    fn find_to_change(&self, reader: &Reader, kind: Kind, id: RecordId) -> Result<(Stored, Sources)> {
+    fn find_to_change(&self, reader: &Reader, kind: impl Sought, id: RecordId) -> Result<(Stored, Sources)> {
         if let Some(stored) = find(reader, kind, id)? {
             let sources = self.sources(reader, &stored.record, Lens::Read)?;
             if self.scope.knows_of(&stored.record, sources, self.now) {
@@ -65,7 +72,7 @@ impl Call<'_> {
     }
 
     /// The refusal for a record that the caller knows nothing of in its own tenant.
-    fn refuse_unknown(&self, kind: Kind, id: RecordId) -> Result<Error> {
+    fn refuse_unknown(&self, kind: impl Sought, id: RecordId) -> Result<Error> {
         for (global, _) in self.corpora()?.iter().skip(1) {
             let reader = global.reader()?;
             let Some(Stored { record, .. }) = find(&reader, kind, id)? else { continue };

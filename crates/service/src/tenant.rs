@@ -53,6 +53,7 @@ pub struct Tenant {
     /// Loaded by the first search or list.
     index: RwLock<Option<Indexed>>,
     pseudonyms: pseudonyms::Known,
+    pub scanned: Mutex<crate::answers::Scanned>,
     memory_budget: usize,
     heap_bytes: AtomicUsize,
     last_used: AtomicU64,
@@ -108,6 +109,7 @@ impl Tenant {
             scopes: Mutex::new(Cache::with_weighter(CACHED_PRINCIPALS, ByPrincipals)),
             index: RwLock::default(),
             pseudonyms: pseudonyms::Known::default(),
+            scanned: Mutex::default(),
             memory_budget,
             heap_bytes: AtomicUsize::new(0),
             last_used: AtomicU64::new(0),

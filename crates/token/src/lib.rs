@@ -105,16 +105,32 @@ pub struct Verified {
     claims: Arc<Claims>,
     fingerprint: Digest,
     lacks_groups: bool,
+    powerless: bool,
 }
 
 impl Verified {
     fn new(claims: Claims, credential: &str) -> Self {
-        Self { claims: Arc::new(claims), fingerprint: fingerprint(credential), lacks_groups: false }
+        Self {
+            claims: Arc::new(claims),
+            fingerprint: fingerprint(credential),
+            lacks_groups: false,
+            powerless: false,
+        }
     }
 
     /// Whether the issuer left the subject's groups out. That must never be read as having none.
     pub fn lacks_groups(&self) -> bool {
         self.lacks_groups
+    }
+
+    /// The same holder, whose roles still open what is shared with them, but let it do nothing more.
+    pub fn without_powers(self) -> Self {
+        let fingerprint = Hasher::default().add(self.fingerprint.0).add("without powers").finish();
+        Self { fingerprint, powerless: true, ..self }
+    }
+
+    pub fn is_powerless(&self) -> bool {
+        self.powerless
     }
 
     /// Identifies the credential in caches.

@@ -1,21 +1,28 @@
-//! Walks every route of the served OpenAPI document as each kind of caller. A new route needs a row in
-//! [`table`]; a new kind of thing to aim at, or of text to keep secret, needs a line in [`scene`].
+//! Walks every route of the served OpenAPI document, and every MCP tool, as each kind of caller. A new one needs
+//! a row in [`table`] or [`agents`]; a new kind of thing to aim at, or of text to keep secret, needs a line in [`scene`].
 
+mod agents;
 mod row;
 mod scene;
 mod table;
 
 use std::collections::BTreeSet;
 
+use bailiwick_mcp::ToolSet;
+use bailiwick_model::Error;
 use row::{Expected, Row};
 use scene::{Scene, Target, Who};
+use serde_json::{Value, json};
 
 use crate::support::{Answer, World};
 
 #[test]
 fn every_route_answers_each_caller_as_the_table_says() {
-    let rows = table::rows();
+    let (mut rows, tools) = (table::rows(), agents::tools());
+    rows.extend(agents::routes());
     check_that_rows_and_routes_match(&rows);
+    check_that_every_tool_has_a_row(&tools);
+    rows.extend(tools);
     let mut faults = Vec::new();
     // Inside a fleet, its wall hides the records from another fleet; outside, only their access does.
     for fleet in [Some("red"), None] {
@@ -48,6 +55,18 @@ fn check_that_rows_and_routes_match(rows: &[Row]) {
         bare.remove(route.unwrap_or_else(|| panic!("{row} is no route of the OpenAPI document")));
     }
     assert!(bare.is_empty(), "these routes need a row in isolation/table.rs: {bare:?}");
+}
+
+fn check_that_every_tool_has_a_row(rows: &[Row]) {
+    let member = World::new().member("ann").for_mcp();
+    for path in ToolSet::ALL.map(ToolSet::path) {
+        let listed = member.post(path, json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})).ok();
+        let offered =
+            listed["result"]["tools"].as_array().unwrap().iter().map(|tool| tool["name"].to_string());
+        let bodies = rows.iter().filter(|row| row.path == path).map(|row| row.body.parse::<Value>().unwrap());
+        let tried: BTreeSet<_> = bodies.map(|body| body["params"]["name"].to_string()).collect();
+        assert_eq!(offered.collect::<BTreeSet<_>>(), tried, "each tool needs a row in isolation/agents.rs");
+    }
 }
 
 /// One row, tried by every caller.
@@ -98,7 +117,12 @@ impl Walk<'_> {
     /// Sends the row's request, and looks through the answer for secrets that the request did not hold.
     fn send(&mut self, who: Who, target: Target) -> Answer {
         let [path, body] = [&self.row.path, &self.row.body].map(|text| self.scene.fill(text, target));
-        let answer = self.scene.person(who).send(&self.row.method, &path, body.as_str());
+        let mut answer = self.scene.person(who).for_mcp().send(&self.row.method, &path, body.as_str());
+        // A tool refuses inside a successful answer.
+        if answer.body["result"]["isError"] == true {
+            answer.status =
+                if answer.body.to_string().contains(&Error::no_such_record().message) { 404 } else { 403 };
+        }
         let whole = written_out(&answer);
         for secret in &self.scene.secrets {
             if !whole.contains(&secret.text) || path.contains(&secret.text) || body.contains(&secret.text) {

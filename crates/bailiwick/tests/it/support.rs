@@ -8,7 +8,7 @@ mod world;
 use std::io::Write;
 
 pub use install::Install;
-pub use person::{Answer, Person, escaped, texts};
+pub use person::{Answer, Person, escaped, texts, tool_call};
 pub use world::{Identity, World};
 
 /// Whether these programs are installed. If not, a test says that it is skipped; in CI, nothing is.

@@ -1,4 +1,4 @@
-//! `[issuer.graph]`: the application that asks Microsoft Graph for the groups that do not fit in a token.
+//! `[issuer.graph]` and `[purview.graph]`: the application as which the server calls Microsoft Graph.
 
 use std::path::PathBuf;
 
@@ -27,7 +27,7 @@ pub enum SecretSource {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     client_id: String,
     secret_env: Option<String>,
     secret_file: Option<PathBuf>,
@@ -36,9 +36,13 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    pub fn check(&self, terms: &Terms) -> Result<Graph> {
+    pub fn check_for(&self, terms: &Terms) -> Result<Graph> {
         require(terms.preset == Some(Preset::Entra), "graph", "needs the preset entra")?;
         require(terms.claims.groups.is_some(), "graph", "has no use while claims.groups is false")?;
+        self.check()
+    }
+
+    pub fn check(&self) -> Result<Graph> {
         require(!self.client_id.is_empty(), "graph.client_id", "must not be empty")?;
         require(
             self.url.is_some() == self.login_url.is_some(),

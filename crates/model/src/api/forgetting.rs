@@ -64,6 +64,8 @@ pub struct DeleteWhere {
     pub kinds: Option<Vec<Kind>>,
     /// Whoever owns them (admin). It takes a `dataset` or a `task`, since an admin reads no content.
     pub any_owner: bool,
+    /// Only the caller's own, even where it may delete those of others.
+    pub own_only: bool,
     /// Gives the counts, and changes nothing.
     pub dry_run: bool,
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bailiwick_audit::Action;
 use bailiwick_model::api::{Exchange, Exchanged};
 use bailiwick_model::directory::{ServiceKey, Subject};
-use bailiwick_model::{Error, Result, Role};
+use bailiwick_model::{Error, Name, Result, Role};
 use bailiwick_policy::Standing;
 use bailiwick_token::{Claims, Delegate, Source};
 
@@ -14,6 +14,16 @@ use crate::{Caller, Service};
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 impl Service {
+    /// For a protocol that names a user in each request: the caller as that user, and whether that took an exchange.
+    pub fn act_for(&self, caller: &Caller, user: Option<Name>, pipeline: Name) -> Result<(Caller, bool)> {
+        let Some(subject) = user.filter(|user| user != caller.subject()) else {
+            return Ok((Caller { pipeline, ..caller.clone() }.without_powers(), false));
+        };
+        let exchanged = self.exchange_token(caller, Exchange { subject, groups: Vec::new() });
+        let token = exchanged.map_err(|error| error.at("user_id"))?.access_token;
+        Ok((self.authenticate(&token, caller.request_id, pipeline)?, true))
+    }
+
     pub fn exchange_token(
         &self,
         caller: &Caller,

@@ -52,9 +52,13 @@ impl Service {
 
 impl Call<'_> {
     fn narrowing(&self, request: &DeleteWhere) -> Result<Narrowing> {
-        let DeleteWhere { dataset, session, task, filter, kinds, any_owner, dry_run: _ } = request.clone();
+        let DeleteWhere { dataset, session, task, filter, kinds, any_owner, own_only, dry_run: _ } =
+            request.clone();
         if any_owner {
             self.require_over_all()?;
+            if own_only {
+                return Err(Error::invalid("cannot go with own_only").at("any_owner"));
+            }
             if session.is_some() || filter.is_some() {
                 return Err(Error::invalid("cannot go with a session or a filter, which would test content")
                     .at("any_owner"));
@@ -95,6 +99,8 @@ impl Call<'_> {
             (None, Some(_)) => reads || scope.may_discard(record, sources, now),
             (None, None) => scope.knows_of(record, sources, now) || scope.may_discard(record, sources, now),
         };
-        Ok(knows && scope.may(Privilege::Delete, &record.audience, now).is_ok())
+        let is_wanted = !request.own_only
+            || record.audience.access.owner.as_ref().is_some_and(|owner| scope.selves().contains(owner));
+        Ok(knows && is_wanted && scope.may(Privilege::Delete, &record.audience, now).is_ok())
     }
 }

@@ -114,7 +114,13 @@ impl Service {
         })
     }
 
-    pub fn delete(&self, caller: &Caller, kind: Kind, id: &str, versions: &IfMatch) -> Result<Deleted> {
+    pub fn delete(
+        &self,
+        caller: &Caller,
+        kind: impl super::Sought,
+        id: &str,
+        versions: &IfMatch,
+    ) -> Result<Deleted> {
         self.call(caller, Action::Delete, |call| {
             let (id, tenant) = (call.asked_for(id)?, call.tenant.clone());
             call.write(|call| {

@@ -113,6 +113,7 @@ impl Scene {
         scene.plant_records();
         scene.plant_conversation();
         scene.plant_graph();
+        scene.plant_for_agents();
         scene.plant_links();
         scene.plant_work();
         scene.plant_directory();
@@ -180,6 +181,16 @@ impl Scene {
         self.record("held", Owner, "memories", held, &[Owner, Reviewer]);
         let incident = self.world.admin().post("/v1/incidents", json!({"agent": "secret-entry"})).ok();
         self.target("incident", incident["id"].as_str().unwrap());
+    }
+
+    fn plant_for_agents(&mut self) {
+        let text = self.secret("a Mem0 memory", "secret-mem0", &[Owner]);
+        let said = json!({"user_id": "owner", "messages": [{"role": "user", "content": text}]});
+        let added = self.person(Owner).post("/compat/mem0/v3/memories/add/", said).ok();
+        self.target("mem0", added["results"][0]["id"].as_str().unwrap());
+        let text = self.secret("an observation", "secret-observation", &[Owner]);
+        let entities = json!({"entities": [{"name": "planted", "entityType": "t", "observations": [text]}]});
+        self.person(Owner).tool("/mcp/knowledge-graph", "create_entities", entities).unwrap();
     }
 
     fn plant_links(&mut self) {

@@ -73,6 +73,22 @@ impl Person {
         self.try_send(method, path, body.into()).expect("the connection failed")
     }
 
+    /// With the headers that MCP over HTTP demands.
+    pub fn for_mcp(&self) -> Self {
+        let person = self.with_header("host", "localhost").with_header("content-type", "application/json");
+        person.with_header("accept", "application/json, text/event-stream")
+    }
+
+    /// What a tool of the MCP endpoint at `path` answers, or the text of its error.
+    #[track_caller]
+    pub fn tool(&self, path: &str, name: &str, arguments: Value) -> Result<Value, String> {
+        let result = &self.for_mcp().post(path, tool_call(name, arguments)).ok()["result"];
+        match result["isError"].as_bool() {
+            Some(true) => Err(result["content"][0]["text"].as_str().unwrap().into()),
+            _ => Ok(Some(result["structuredContent"].clone()).filter(Value::is_object).unwrap()),
+        }
+    }
+
     pub fn get(&self, path: &str) -> Answer {
         self.send("GET", path, "")
     }
@@ -147,4 +163,8 @@ pub fn texts(items: &[Value]) -> Vec<String> {
 /// Text as a segment of a path or a value in a query.
 pub fn escaped(text: &str) -> String {
     percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string()
+}
+
+pub fn tool_call(name: &str, arguments: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}})
 }

@@ -1,0 +1,124 @@
+//! `setup`: the configuration for an MCP client, with a key of that client's own.
+
+use anyhow::{Context, Result, bail};
+use bailiwick_model::api::{KeyView, Rotation};
+use bailiwick_model::directory::{Caps, Delegation, KeyTerms};
+use bailiwick_model::{Code, Name, Role};
+use clap::{Args, ValueEnum};
+use serde_json::{Value, json};
+
+use crate::args::Options;
+use crate::client::{Client, Local, Method, code_of, segment};
+use crate::output::{printable, say};
+
+#[derive(Args)]
+pub struct Setup {
+    client: App,
+    /// The person whom the agent acts for; needed with --url
+    #[arg(long)]
+    subject: Option<Name>,
+    /// Let the agent search, but not remember or forget
+    #[arg(long)]
+    read_only: bool,
+    /// Offer the reference memory server's tools instead
+    #[arg(long)]
+    knowledge_graph: bool,
+    /// Give the client's key a new secret, if it has one already
+    #[arg(long)]
+    rotate: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum App {
+    ClaudeCode,
+    ClaudeDesktop,
+    Codex,
+    Cursor,
+    Gemini,
+    Vscode,
+    Windsurf,
+}
+
+impl App {
+    /// Where its configuration goes.
+    fn file(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => ".claude.json in your home folder",
+            Self::ClaudeDesktop => "claude_desktop_config.json (Settings > Developer > Edit Config)",
+            Self::Codex => ".codex/config.toml in your home folder",
+            Self::Cursor => ".cursor/mcp.json in your home folder",
+            Self::Gemini => ".gemini/settings.json in your home folder",
+            Self::Vscode => "mcp.json (the command MCP: Open User Configuration)",
+            Self::Windsurf => ".codeium/windsurf/mcp_config.json in your home folder",
+        }
+    }
+
+    fn configuration(self, mut server: Value) -> Result<String> {
+        Ok(match self {
+            Self::Codex => toml::to_string(&json!({"mcp_servers": {"bailiwick": server}}))?,
+            Self::Vscode => {
+                server["type"] = "stdio".into();
+                format!("{:#}", json!({"servers": {"bailiwick": server}}))
+            }
+            _ => format!("{:#}", json!({"mcpServers": {"bailiwick": server}})),
+        })
+    }
+}
+
+pub fn run(options: &Options, setup: Setup) -> Result<()> {
+    let agent: Name = setup.client.to_possible_value().context("no such client")?.get_name().parse()?;
+    let subject = match (&setup.subject, &options.url) {
+        (Some(subject), _) => subject.clone(),
+        (None, None) => Name::literal("local"),
+        (None, Some(_)) => bail!("--url needs --subject: the person whom the agent acts for"),
+    };
+    let name: Name = format!("{agent}-for-{subject}").parse()?;
+    let caps = Caps { read_only: setup.read_only, ..Caps::default() };
+    let terms = KeyTerms {
+        subject,
+        roles: Vec::new(),
+        fleet: None,
+        agent: Some(agent),
+        pipeline: None,
+        caps,
+        delegation: Delegation::default(),
+        expires_at: None,
+    };
+    let key = issue(&Client::connect(options, Local::With(Role::Admin))?, &name, &terms, setup.rotate)?;
+
+    let mut env = json!({"BAILIWICK_TOKEN": key.key});
+    match &options.url {
+        Some(url) => env["BAILIWICK_URL"] = url.as_str().into(),
+        None => {
+            env["BAILIWICK_DATA"] = serde_json::to_value(std::path::absolute(options.config()?.data_dir()?)?)?
+        }
+    }
+    if let Some(file) = options.config.as_ref().filter(|_| options.url.is_none()) {
+        env["BAILIWICK_CONFIG"] = serde_json::to_value(std::path::absolute(file)?)?;
+    }
+    let arguments: &[&str] =
+        if setup.knowledge_graph { &["mcp", "--tools", "knowledge-graph"] } else { &["mcp"] };
+    let server =
+        json!({"command": serde_json::to_value(std::env::current_exe()?)?, "args": arguments, "env": env});
+    let advice = format!(
+        "Add this to {}. It holds a secret; `bailiwick key revoke {name:?}` withdraws it.",
+        setup.client.file()
+    );
+    eprintln!("{}", printable(&advice));
+    say(setup.client.configuration(server)?)
+}
+
+fn issue(client: &Client, name: &Name, terms: &KeyTerms, rotate: bool) -> Result<KeyView> {
+    let path = format!("/v1/keys/{}", segment(name));
+    match client.send(Method::POST, &path, terms) {
+        Err(error) if code_of(&error) == Some(Code::Conflict) => {
+            if !rotate || client.get::<KeyView>(&path)?.terms != *terms {
+                bail!(
+                    "the key {name:?} exists. Give --rotate for a new secret on the same terms, or revoke it first"
+                );
+            }
+            client.send(Method::POST, &format!("{path}/rotation"), &Rotation::default())
+        }
+        outcome => outcome,
+    }
+}

@@ -1,0 +1,110 @@
+use serde_json::{Value, json};
+
+use crate::support::{Identity, Install, World, tool_call};
+
+#[test]
+fn a_client_without_a_valid_token_is_told_where_to_get_one() {
+    let world = World::with("embedder = 'none'\npublic_url = 'https://memory.example/'");
+    let leaver = world.member("leaver");
+    world.admin().put("/v1/subjects/leaver", json!({"active": false})).ok();
+    for stranger in [world.bearing(""), world.bearing("forged"), leaver] {
+        let answer =
+            stranger.for_mcp().post("/mcp", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}));
+        assert_eq!(answer.status, 401);
+        let challenge =
+            r#"Bearer resource_metadata="https://memory.example/.well-known/oauth-protected-resource/mcp""#;
+        assert_eq!(answer.headers["www-authenticate"], challenge);
+    }
+    let metadata = world.bearing("").get("/.well-known/oauth-protected-resource/mcp").ok();
+    assert_eq!(metadata["resource"], "https://memory.example/mcp");
+}
+
+#[test]
+fn only_approved_web_pages_may_call() {
+    let world = World::with("embedder = 'none'\nmcp_origins = ['https://chat.example']");
+    let status = |origin| {
+        let page = world.member("ann").for_mcp().with_header("origin", origin);
+        page.post("/mcp", tool_call("search", json!({"query": "x"}))).status
+    };
+    let origins = [
+        "https://chat.example",
+        "https://chat.example.test",
+        "http://chat.example",
+        "http://localhost",
+        "null",
+    ];
+    assert_eq!(origins.map(status), [200, 403, 403, 403, 403]);
+}
+
+#[test]
+fn roles_open_what_is_shared_with_them_and_give_no_powers() {
+    let world = World::new();
+    let curator = world.person(Identity::of("cy").role("curator").role("admin"));
+    let path = curator.file(json!({"key": "k", "text": "the rota", "access": {"readers": ["role:curator"]}}));
+    let id = path.rsplit('/').next();
+    assert_eq!(curator.tool("/mcp", "fetch", json!({"id": id})).unwrap()["text"], "the rota");
+    assert!(curator.tool("/mcp", "forget", json!({"id": id})).is_err());
+    curator.delete(&path).ok();
+}
+
+#[test]
+fn a_wrong_argument_is_named() {
+    let ann = World::new().member("ann");
+    let cases = [
+        ("search", json!({}), "query"),
+        ("search", json!({"query": "x", "user": "bob"}), "user"),
+        ("search", json!({"query": "x", "limit": "ten"}), "limit"),
+        ("remember", json!({"text": " "}), "text"),
+        ("remember", json!({"text": "x", "expires_at": "soon"}), "expires_at"),
+    ];
+    for (tool, arguments, field) in cases {
+        let error = ann.tool("/mcp", tool, arguments).unwrap_err();
+        assert!(error.contains(field) && !error.contains("[0]"), "{error}");
+    }
+}
+
+#[test]
+fn each_user_has_a_knowledge_graph_of_its_own() {
+    let world = World::new();
+    let call = |subject, tool, arguments| {
+        world.member(subject).tool("/mcp/knowledge-graph", tool, arguments).unwrap()
+    };
+    let entity = |said| json!({"name": "Acme", "entityType": "client", "observations": [said]});
+    call("ann", "create_entities", json!({"entities": [entity("pays late")]}));
+    call("bob", "create_entities", json!({"entities": [entity("pays early")]}));
+    for shared in world.member("ann").list("/v1/memories") {
+        let rights = json!({"principal": "user:bob", "rights": ["read", "delete"]});
+        world
+            .member("ann")
+            .post(&format!("/v1/memories/{}/shares", shared["id"].as_str().unwrap()), rights)
+            .ok();
+    }
+    assert_eq!(call("bob", "read_graph", json!({}))["entities"], json!([entity("pays early")]));
+    for _ in 0..2 {
+        call("bob", "delete_entities", json!({"entityNames": ["Acme"]}));
+    }
+    assert_eq!(call("bob", "read_graph", json!({}))["entities"], json!([]));
+    assert_eq!(call("ann", "read_graph", json!({}))["entities"], json!([entity("pays late")]));
+}
+
+#[test]
+fn setup_gives_each_client_a_key_that_can_be_revoked() {
+    let install = Install::new("none");
+    let key = |arguments: &[&str], list: &str| {
+        let printed: Value = install.run(&[&["setup"], arguments].concat()).parse().unwrap();
+        assert_eq!(printed[list]["bailiwick"]["args"], json!(["mcp"]));
+        printed[list]["bailiwick"]["env"]["BAILIWICK_TOKEN"].as_str().unwrap().to_owned()
+    };
+    let (cursor, vscode) = (key(&["cursor"], "mcpServers"), key(&["vscode", "--read-only"], "servers"));
+    install.run(&["remember", "Ann drinks tea", "--token", &cursor]);
+    assert!(install.run(&["search", "tea"]).contains("Ann drinks tea"));
+    install.fails(&["remember", "Bob drinks cola", "--token", &vscode]);
+
+    assert!(install.fails(&["setup", "cursor"]).contains("--rotate"));
+    assert!(install.fails(&["setup", "cursor", "--rotate", "--read-only"]).contains("same terms"));
+    let renewed = key(&["cursor", "--rotate"], "mcpServers");
+    install.run(&["key", "revoke", "cursor-for-local"]);
+    install.fails(&["search", "tea", "--token", &renewed]);
+    install.run(&["search", "tea", "--token", &vscode]);
+    assert!(install.run(&["setup", "codex"]).contains("[mcp_servers.bailiwick]"));
+}
