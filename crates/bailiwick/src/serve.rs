@@ -9,6 +9,8 @@ use bailiwick_config::Config;
 use bailiwick_model::SystemClock;
 use bailiwick_service::Service;
 use tokio::net::TcpListener;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use crate::args::Options;
 use crate::output::say;
@@ -18,7 +20,9 @@ const QUEUES_EVERY: Duration = Duration::from_secs(1);
 const LONGEST_STOP: Duration = Duration::from_secs(20);
 
 pub fn run(options: &Options, listen: Option<SocketAddr>) -> Result<()> {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    // The MCP library would log each request, and some of what it holds.
+    let logged = Targets::new().with_default(LevelFilter::INFO).with_target("rmcp", LevelFilter::OFF);
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).finish().with(logged).init();
     let config = options.config()?;
     let service = Arc::new(Service::open(&config, Arc::new(SystemClock))?);
     if service.start_embedder()? {
