@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from bench import BenchError
-from bench.commands import align, directory, memory, quality, search
+from bench.commands import align, audit, directory, memory, quality, search
 from bench.options import DATA
 
 
@@ -23,6 +23,7 @@ def parse() -> argparse.Namespace:
         "search": search,
         "quality": quality,
         "directory": directory,
+        "audit": audit,
         "align": align,
         "memory": memory,
     }.items():

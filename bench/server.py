@@ -6,6 +6,7 @@ import select
 import subprocess
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
@@ -37,11 +38,14 @@ def pace() -> None:
 class Server:
     """Keeps its data directory and its log in `folder`."""
 
-    def __init__(self, binary: Path, folder: Path, embedder: str) -> None:
+    def __init__(self, binary: Path, folder: Path, embedder: str, config: str = "") -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.data = folder / "data"
         self._log = folder / "server.log"
         self._command: list[str | Path] = [binary, "--data", self.data]
+        if config:
+            (folder / "config.toml").write_text(config)
+            self._command += ["--config", folder / "config.toml"]
         self._environment = {
             name: value for name, value in os.environ.items() if name not in FOREIGN_SETTINGS
         }
@@ -54,7 +58,7 @@ class Server:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.stop()
-        if isinstance(error, BenchError | OSError) and (log := self._log_tail()):
+        if isinstance(error, BenchError | OSError) and (log := self.log_tail()):
             raise BenchError(f"{error}\nThe server's log ends:\n{log}") from error
 
     def start(self) -> None:
@@ -79,7 +83,7 @@ class Server:
         line = stdout.readline() if stdout and select.select([stdout], [], [], START_TIMEOUT_S)[0] else ""
         address = re.fullmatch(r"listening on http://127\.0\.0\.1:(\d+)", line.strip())
         if not address:
-            raise BenchError(f"the server did not start: {line}{self._log_tail()}")
+            raise BenchError(f"the server did not start: {line}{self.log_tail()}")
         return int(address[1])
 
     def stop(self) -> None:
@@ -114,8 +118,23 @@ class Server:
     def memory(self) -> Memory:
         return Memory.of(self._process.pid)
 
+    def thread_seconds(self, name: str) -> float:
+        """The processor time that a named thread has used."""
+        for thread in Path(f"/proc/{self._process.pid}/task").iterdir():
+            with suppress(OSError):  # Others come and go.
+                if (thread / "comm").read_text().strip() == name:
+                    ticks = (thread / "stat").read_text().rpartition(")")[2].split()[11:13]
+                    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+        raise BenchError(f"the server has no thread named {name}")
+
+    def spawn(self, *arguments: str) -> subprocess.Popen[str]:
+        """Starts a command on the server's data."""
+        return subprocess.Popen(
+            [*self._command, *arguments], stdout=subprocess.PIPE, env=self._environment, text=True
+        )
+
     def _run(self, *arguments: str) -> str:
         return output_of(*self._command, *arguments, env=self._environment)
 
-    def _log_tail(self) -> str:
+    def log_tail(self) -> str:
         return "\n".join(self._log.read_text(errors="replace").splitlines()[-10:])

@@ -1,7 +1,7 @@
 //! Hash chains. Each link's hash covers the one before and is keyed, so that whoever can edit the files but
 //! lacks the tenant's key cannot change, remove or reorder an event unseen.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bailiwick_model::{Digest, Error, Result};
@@ -9,10 +9,11 @@ use bailiwick_seal::Key;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::Event;
+use crate::{Event, Span};
 
 /// The end of a chain; the default is that of an empty one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Tip {
     pub number: u64,
     pub hash: Digest,
@@ -20,6 +21,7 @@ pub struct Tip {
 
 /// An event in its chain. Its JSON form is one line of the trail.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Link {
     pub chain: String,
     /// Counts from 1.
@@ -69,24 +71,61 @@ impl Pending {
 /// Checks links as they stream past. Chains may interleave, but each must come in order.
 pub struct Verifier<'a> {
     key: &'a Key,
-    tips: HashMap<String, Tip>,
+    chains: BTreeMap<String, Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    last: Tip,
+    awaited: Vec<Tip>,
 }
 
 impl<'a> Verifier<'a> {
-    pub fn new(key: &'a Key) -> Self {
-        Self { key, tips: HashMap::new() }
+    /// Chains that `spans` does not name must start with their first event.
+    pub fn new(key: &'a Key, spans: &BTreeMap<String, Span>) -> Self {
+        let mut verifier = Self { key, chains: BTreeMap::new() };
+        for (chain, span) in spans {
+            verifier.chains.entry(chain.clone()).or_default().last = span.floor;
+            verifier.expect(chain, span.tip);
+        }
+        verifier
     }
 
-    pub fn check(&mut self, link: &Link) -> Result<()> {
-        let tip = self.tips.entry(link.chain.clone()).or_default();
-        if link.number != tip.number + 1 || link.hash != hash(self.key, &link.chain, *tip, &link.event) {
-            let (chain, number) = (&link.chain, tip.number + 1);
-            return Err(Error::damaged(format!(
-                "event {number} of the audit chain {chain:?} was changed, removed or moved"
-            )));
+    /// Demands that this very event is still to come.
+    pub fn expect(&mut self, chain: &str, tip: Tip) {
+        let progress = self.chains.entry(chain.into()).or_default();
+        if tip != progress.last && !progress.awaited.contains(&tip) {
+            progress.awaited.push(tip);
         }
-        *tip = link.tip();
-        Ok(())
+    }
+
+    /// After a fault, the chain is followed on from the link that was given.
+    pub fn check(&mut self, link: &Link) -> Result<()> {
+        let last = self.chains.get(&link.chain).map(|progress| progress.last);
+        let (chain, before) = (&link.chain, last.unwrap_or_default());
+        let number = before.number.saturating_add(1);
+        let holds = link.number == number && link.hash == hash(self.key, chain, before, &link.event);
+        if holds || last.is_some() {
+            let progress = self.chains.entry(chain.clone()).or_default();
+            progress.last = link.tip();
+            progress.awaited.retain(|tip| *tip != link.tip());
+        }
+        if holds {
+            return Ok(());
+        }
+        Err(Error::damaged(format!(
+            "event {number} of the audit chain {chain:?} was changed, removed or moved"
+        )))
+    }
+
+    /// A fault for each event that was expected and did not come.
+    pub fn finish(self) -> impl Iterator<Item = Error> {
+        self.chains.into_iter().filter_map(|(chain, Progress { awaited, .. })| {
+            let number = awaited.first()?.number;
+            Some(Error::damaged(format!(
+                "the audit chain {chain:?} lacks its event {number}: it was cut off, deleted or replaced"
+            )))
+        })
     }
 }
 
@@ -106,13 +145,15 @@ mod tests {
             chain.push(Pending { key: key.clone(), event: raw(format!("[{n}]")) }.after("writes", tip));
         }
         let verifies = |key: &Key, edit: &dyn Fn(&mut Vec<Link>)| {
-            let (mut links, mut verifier) = (chain.clone(), Verifier::new(key));
+            let (mut links, mut verifier) = (chain.clone(), Verifier::new(key, &BTreeMap::new()));
+            verifier.expect("writes", chain[3].tip());
             edit(&mut links);
-            links.iter().all(|link| verifier.check(link).is_ok())
+            links.iter().all(|link| verifier.check(link).is_ok()) && verifier.finish().count() == 0
         };
         assert!(verifies(&key, &|_| {}));
         assert!(!verifies(&key, &|links| links[1].event = raw("[9]".into())));
         assert!(!verifies(&key, &|links| _ = links.remove(0)));
+        assert!(!verifies(&key, &|links| _ = links.pop()));
         assert!(!verifies(&key, &|links| links.swap(1, 2)));
         assert!(!verifies(&key, &|links| links.iter_mut().for_each(|link| link.chain = "reads-0".into())));
         assert!(!verifies(&Key::new(&Secret::random()).unwrap(), &|_| {}));

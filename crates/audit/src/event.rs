@@ -2,17 +2,25 @@
 
 use bailiwick_model::api::GateFinding;
 use bailiwick_model::directory::{GateMode, GateVerdict, Section};
-use bailiwick_model::{Code, Digest, HitId, Id, Name, Principal, RequestId, Ruling, Time};
+use bailiwick_model::{Code, Digest, HitId, Id, Name, Principal, RecordId, RequestId, Ruling, Time};
 use bailiwick_policy::Clause;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// A random stand-in for a subject. Destroying the mapping leaves the chain valid and the person unknown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pseudonym(pub Id);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+impl Pseudonym {
+    /// The operator, and the server at its own work. No subject has it, whatever its name.
+    pub const OPERATOR: Self = Self(Id([0xff; 16]));
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
+    /// A request that was turned away before it was understood.
+    Request,
     Identify,
     Search,
     Read,
@@ -55,6 +63,11 @@ pub enum Action {
     ListReaders,
     ReportOversharing,
     PreviewLink,
+    ReadAudit,
+    VerifyAudit,
+    /// The operator declared the trail, as it then was, to be whole.
+    AcceptAudit,
+    ReportExposure,
     CreateTenant,
     ListTenants,
     DeleteTenant,
@@ -63,11 +76,11 @@ pub enum Action {
     Gate,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Allowed,
-    /// The identity, role or right was lacking, or the record was missing or hidden.
+    /// The identity, role or right was lacking, the record was missing or hidden, or the subject was throttled.
     Denied,
     Failed,
 }
@@ -76,10 +89,30 @@ impl Outcome {
     pub fn of(error: Option<Code>) -> Self {
         match error {
             None => Self::Allowed,
-            Some(Code::Unauthenticated | Code::Forbidden | Code::NotFound) => Self::Denied,
+            Some(Code::Unauthenticated | Code::Forbidden | Code::NotFound | Code::RateLimited) => {
+                Self::Denied
+            }
             Some(_) => Self::Failed,
         }
     }
+}
+
+/// Why someone should look at an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Alert {
+    BulkExtraction,
+    /// Too many ids were missing or hidden.
+    Probing,
+    /// An admin or a curator gave itself access.
+    SelfGrant,
+    /// Someone else's data was exported.
+    SubjectExport,
+    /// The tenant was searched for mentions of someone.
+    SubjectSearch,
+    /// The trail has outgrown its budget, and the tenant is throttled.
+    OverBudget,
+    TrailAccepted,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -122,6 +155,11 @@ pub struct Event {
     /// The tenant that the operator acted on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tenant: Option<Name>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub alerts: Vec<Alert>,
+    /// How many refusals this event stands for, if it sums up those that came too fast for one each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<u64>,
 }
 
 impl Event {
@@ -148,12 +186,14 @@ impl Event {
             ruling: None,
             gate: None,
             tenant: None,
+            alerts: Vec::new(),
+            repeats: None,
         }
     }
 }
 
 /// What the data-loss gate made of a call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Screening {
     /// Absent if what was given is no plain name.
     pub tool: Option<Name>,
@@ -182,6 +222,12 @@ pub struct Touch {
     /// The write waits for a reviewer.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub quarantined: bool,
+    /// Its text, or its payload if it has no text, was in the answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub received: bool,
+    /// What a written record rests on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<RecordId>,
 }
 
 impl Touch {
@@ -195,6 +241,8 @@ impl Touch {
             clause: None,
             granted: Vec::new(),
             quarantined: false,
+            received: false,
+            sources: Vec::new(),
         }
     }
 }

@@ -13,11 +13,12 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand};
 
 use crate::{
-    align, answers, forgetting, gateway, import, ingest, keys, memory, operator, policy, quarantine, setup,
+    align, answers, audit, forgetting, gateway, import, ingest, keys, memory, operator, policy, quarantine,
+    setup,
 };
 
-/// About what one open tenant holds: two databases with their logs, a few readers and an audit file.
-const FILES_PER_TENANT: u64 = 16;
+/// About what one open tenant holds: four databases with their logs, a few readers and an audit file.
+const FILES_PER_TENANT: u64 = 24;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -78,8 +79,7 @@ pub enum Command {
     /// Move the data to the given embedder or chunk size, while search keeps working
     Reindex,
     /// Check or print the audit trail
-    #[command(subcommand)]
-    Audit(operator::AuditCommand),
+    Audit(audit::Arguments),
     /// Keep a tenant's directory as a file
     #[command(subcommand)]
     Policy(policy::Command),
@@ -162,7 +162,7 @@ impl Options {
         if self.url.is_some() {
             bail!("this command works on the data directory, not through --url (BAILIWICK_URL)");
         }
-        Ok(Arc::new(Service::open(&self.config()?, Arc::new(SystemClock))?))
+        Ok(audit::keep_signed(Service::open(&self.config()?, Arc::new(SystemClock))?))
     }
 
     /// For a command on which a mistyped path must not become a new install, where every check would pass.

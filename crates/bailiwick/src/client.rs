@@ -157,13 +157,15 @@ impl Client {
     }
 
     fn exchange_bytes(&self, method: Method, path: &str, body: &[u8]) -> Result<Vec<u8>> {
+        // The rate limit passes within a second. A throttle lasts longer, and the user should hear of it.
+        let mut waits = 0..25;
         loop {
             let (status, answer) = self.transmit(method.clone(), path, body)?;
             if status.is_success() {
                 return Ok(answer);
             }
             match serde_json::from_slice(&answer) {
-                Ok(Failure { error: Error { code: Code::RateLimited, .. } }) => {
+                Ok(Failure { error: Error { code: Code::RateLimited, .. } }) if waits.next().is_some() => {
                     std::thread::sleep(Duration::from_millis(200))
                 }
                 Ok(Failure { error }) => return Err(error.into()),

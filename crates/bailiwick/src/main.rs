@@ -3,6 +3,7 @@
 mod align;
 mod answers;
 mod args;
+mod audit;
 mod client;
 mod demo;
 mod forgetting;
@@ -30,7 +31,9 @@ use clap::Parser;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    match run(Arguments::parse()) {
+    let outcome = run(Arguments::parse());
+    audit::sign_last();
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         // As in `bailiwick audit export | head`.
         Err(error)
@@ -64,7 +67,7 @@ fn run(Arguments { options, command }: Arguments) -> anyhow::Result<()> {
         Command::Tenant(command) => operator::tenant(&options, command),
         Command::Align(arguments) => align::run(&options, &arguments),
         Command::Reindex => operator::reindex(&options),
-        Command::Audit(command) => operator::audit(&options, &command),
+        Command::Audit(arguments) => audit::run(&options, arguments),
         Command::Key(command) => keys::run(&options, command),
         Command::Answer(command) => answers::run(&options, command),
         Command::Quarantine(command) => quarantine::run(&options, command),

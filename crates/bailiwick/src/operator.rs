@@ -1,11 +1,10 @@
-//! The commands of whoever runs the install: `token`, `tenant`, `reindex` and `audit`.
+//! The commands of whoever runs the install: `token`, `tenant` and `reindex`.
 
-use std::io::{BufWriter, Write};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use bailiwick_model::Name;
 use bailiwick_model::api::{Deleted, NewTenant, Page, Tenant};
-use bailiwick_model::{Error, Name};
 use bailiwick_token::Claims;
 use clap::{Args, Subcommand};
 use serde_json::json;
@@ -52,21 +51,6 @@ pub enum TenantCommand {
     Delete { name: Name },
     /// Turn a tenant's built-in issuer back on, if no other way in is left
     Unlock { name: Name },
-}
-
-#[derive(Subcommand)]
-pub enum AuditCommand {
-    /// Check that no event was changed, reordered or removed from within a chain
-    Verify(Trail),
-    /// Print the events as JSON Lines
-    Export(Trail),
-}
-
-#[derive(Args)]
-pub struct Trail {
-    /// The operator's trail instead of a tenant's
-    #[arg(long)]
-    operator: bool,
 }
 
 pub fn token(options: &Options, token: Token) -> Result<()> {
@@ -135,33 +119,5 @@ pub fn reindex(options: &Options) -> Result<()> {
     let (embedder, records) = (embedder?, bar.position());
     answer(options, &json!({"embedder": embedder, "records": records}), |_| {
         format!("Reindexed {}. Every tenant now uses {embedder}.", count(records as usize, "record"))
-    })
-}
-
-pub fn audit(options: &Options, command: &AuditCommand) -> Result<()> {
-    let (AuditCommand::Verify(trail) | AuditCommand::Export(trail)) = command;
-    if trail.operator && options.tenant.is_some() {
-        bail!("give either --operator or --tenant");
-    }
-    let (service, tenant) = (options.existing_service()?, Some(options.tenant()).filter(|_| !trail.operator));
-    if let AuditCommand::Export(_) = command {
-        let mut out = BufWriter::new(std::io::stdout().lock());
-        // Kept apart from the trail's own errors, so that a closed pipe ends the command quietly.
-        let mut written = Ok(());
-        let walked = service.audit_trail(tenant.as_ref(), &mut |link| {
-            written = writeln!(out, "{}", serde_json::to_string(link).map_err(Error::internal)?);
-            written.as_ref().copied().map_err(Error::unavailable)
-        });
-        written?;
-        walked?;
-        return Ok(out.flush()?);
-    }
-    let mut events = 0;
-    service.audit_trail(tenant.as_ref(), &mut |_| {
-        events += 1;
-        Ok(())
-    })?;
-    answer(options, &json!({"events": events, "valid": true}), |_| {
-        format!("The chains hold: {}.", count(events, "event"))
     })
 }

@@ -24,11 +24,22 @@ pub fn run(options: &Options, listen: Option<SocketAddr>) -> Result<()> {
     let logged = Targets::new().with_default(LevelFilter::INFO).with_target("rmcp", LevelFilter::OFF);
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).finish().with(logged).init();
     let config = options.config()?;
-    let service = Arc::new(Service::open(&config, Arc::new(SystemClock))?);
+    let service = crate::audit::keep_signed(Service::open(&config, Arc::new(SystemClock))?);
+    service.check_sinks()?;
     if service.start_embedder()? {
         eprintln!("Downloading the embedding model (90 MB), once. Requests that need it will wait.");
     }
     start_upkeep(&service, &config);
+
+    // Only here: another command may lack the server's settings, and would prune by the default retention.
+    // On a thread of its own, so that neither a long job nor a slow collector holds up the other.
+    let keeper = service.clone();
+    std::thread::Builder::new().name("audit".into()).spawn(move || {
+        loop {
+            keeper.keep_trails();
+            std::thread::sleep(UPKEEP_EVERY);
+        }
+    })?;
 
     let address = listen.unwrap_or(config.listen);
     if !address.ip().is_loopback() {
@@ -43,12 +54,15 @@ pub fn run(options: &Options, listen: Option<SocketAddr>) -> Result<()> {
         let (stop, stopping) = (stop_signal()?, stop_signal()?);
         say(format!("listening on http://{}", listener.local_addr()?))?;
         tokio::select! {
-            served = bailiwick_server::serve(listener, service, stop) => Ok(served?),
+            served = bailiwick_server::serve(listener, service.clone(), stop) => Ok(served?),
             lost = lose_patience(stopping) => lost,
         }
     });
     // A request that is cut off was not acknowledged, and lands whole or not at all.
     runtime.shutdown_background();
+    if let (requests @ 1.., spent) = service.audit_cost() {
+        eprintln!("Audited {requests} requests, which spent {} µs on it.", spent.as_micros());
+    }
     outcome
 }
 

@@ -1,5 +1,6 @@
 //! The one typed configuration. A setting that is unknown, or that this release cannot enforce, is refused.
 
+mod audit;
 mod inference;
 mod issuer;
 mod purview;
@@ -7,6 +8,7 @@ mod purview;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
+pub use audit::{Audit, Sink};
 use bailiwick_model::{Error, Limits, Result};
 pub use bailiwick_text::embed::EmbedderSpec;
 pub use inference::{Extraction, Gate};
@@ -38,11 +40,12 @@ pub struct Config {
     pub data_loss: Option<Gate>,
     pub purview: Option<Purview>,
     pub limits: Limits,
+    pub audit: Audit,
     #[serde(rename = "issuer", deserialize_with = "issuer::read_all")]
     pub issuers: Vec<Issuer>,
     /// For the indexes of all open tenants together. By default, half of the machine's memory.
     pub memory_budget_bytes: Option<usize>,
-    /// Each open tenant holds about a dozen files open.
+    /// Each open tenant holds about twenty files open.
     pub max_open_tenants: usize,
     /// How often a server takes what has expired out of the files.
     pub sweep_interval_seconds: std::num::NonZeroU32,
@@ -82,6 +85,7 @@ impl Default for Config {
             data_loss: None,
             purview: None,
             limits: Limits::default(),
+            audit: Audit::default(),
             issuers: Vec::new(),
             memory_budget_bytes: None,
             max_open_tenants: 1024,
@@ -142,7 +146,7 @@ mod tests {
     #[test]
     fn unknown_settings_and_secrets_in_the_file_are_refused_by_name() {
         for (toml, name) in [
-            ("audit = false", "audit"),
+            ("isolation = false", "isolation"),
             ("[limits]\nhit = 1", "hit"),
             ("master_key = 'x'", "master_key"),
             ("[extraction]\napi_key = 'x'", "api_key"),

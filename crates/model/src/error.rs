@@ -49,6 +49,9 @@ pub struct Error {
     pub code: Code,
     /// What happened and what to do.
     pub message: String,
+    /// In seconds, for `Retry-After`.
+    #[serde(skip)]
+    pub retry_after: Option<u32>,
 }
 
 macro_rules! constructors {
@@ -61,7 +64,7 @@ macro_rules! constructors {
 
 impl Error {
     pub fn new(code: Code, message: impl Display) -> Self {
-        Self { code, message: message.to_string() }
+        Self { code, message: message.to_string(), retry_after: None }
     }
 
     constructors! {

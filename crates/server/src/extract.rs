@@ -18,12 +18,14 @@ use tokio::task::block_in_place;
 
 use crate::App;
 use crate::reply::{self, Refusal, Reply};
+use crate::unheard::Unheard;
 
 /// An authenticated request. It comes first in every handler, so no body is read for a stranger.
 pub struct Api {
     service: Arc<Service>,
     caller: Caller,
     query: Option<String>,
+    unheard: Unheard,
 }
 
 impl Api {
@@ -36,6 +38,7 @@ impl Api {
 
     /// For a protocol that calls the service itself.
     pub fn into_caller(self) -> Caller {
+        self.unheard.set(None);
         self.caller
     }
 
@@ -49,6 +52,7 @@ impl Api {
     pub fn run(mut self, call: impl FnOnce(&Service, &Caller) -> Result<Response>) -> Reply {
         // A `dry_run` or a `tenant` that a route does not know must not be ignored.
         self.query::<NoQuery>()?;
+        self.unheard.set(None);
         let outcome = block_in_place(|| catch_unwind(AssertUnwindSafe(|| call(&self.service, &self.caller))));
         Ok(outcome.unwrap_or_else(|_| Err(Error::internal("the server failed on this request")))?)
     }
@@ -73,7 +77,9 @@ impl FromRequestParts<App> for Api {
         let (token, id) = (token.trim(), parts.extensions.get().copied().unwrap_or_else(RequestId::random));
         let authenticate = || service.authenticate(token, id, pipeline.clone());
         let caller = if service.has_verified(token) { authenticate() } else { block_in_place(authenticate) }?;
-        Ok(Self { service: service.clone(), caller, query: parts.uri.query().map(Into::into) })
+        let unheard: Unheard = parts.extensions.get().cloned().unwrap_or_default();
+        unheard.set(Some(caller.clone()));
+        Ok(Self { service: service.clone(), caller, query: parts.uri.query().map(Into::into), unheard })
     }
 }
 

@@ -7,6 +7,7 @@ mod mcp;
 mod openapi;
 mod reply;
 mod routes;
+mod unheard;
 
 use std::future::Future;
 use std::sync::Arc;
@@ -27,6 +28,7 @@ struct App {
 }
 
 fn router(service: Arc<Service>, pipeline: Name) -> Router {
+    let app = App { service, pipeline };
     let (routes, document) = routes::all().split_for_parts();
     routes
         .merge(openapi::route(document))
@@ -35,10 +37,11 @@ fn router(service: Arc<Service>, pipeline: Name) -> Router {
         .method_not_allowed_fallback(async || {
             Refusal(Error::new(Code::MethodNotAllowed, "this route does not take that method"))
         })
+        .layer(axum::middleware::from_fn_with_state(app.clone(), unheard::audit))
         .layer(axum::middleware::from_fn(routes::scim::reshape_refusals))
         .layer(axum::middleware::from_fn(routes::mem0::translate))
         .layer(axum::middleware::from_fn(envelope::wrap))
-        .with_state(App { service, pipeline })
+        .with_state(app)
 }
 
 /// Serves until `shutdown` completes and the requests under way have ended. Needs a multi-threaded runtime.

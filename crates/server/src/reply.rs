@@ -24,14 +24,16 @@ impl IntoResponse for Refusal {
             tracing::error!(code = ?error.code, cause = ?error.message, "a request failed");
         }
         let advice = match error.code {
-            Code::Unauthenticated => Some((header::WWW_AUTHENTICATE, "Bearer")),
-            Code::RateLimited | Code::Unavailable => Some((header::RETRY_AFTER, "1")),
+            Code::Unauthenticated => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            Code::RateLimited | Code::Unavailable => {
+                Some((header::RETRY_AFTER, error.retry_after.unwrap_or(1).into()))
+            }
             _ => None,
         };
         // The extension lets a protocol with its own shape of refusal render it again.
         let mut response =
             (status, axum::Extension(error.clone()), axum::Json(Failure { error })).into_response();
-        response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response.headers_mut().extend(advice);
         response
     }
 }

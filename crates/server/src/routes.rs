@@ -2,6 +2,7 @@
 //! it says what each kind of caller gets.
 
 mod answers;
+mod audit;
 mod conversations;
 mod data_loss;
 mod directory;
@@ -33,6 +34,7 @@ pub fn all() -> OpenApiRouter<App> {
         directory::routes(),
         keys::routes(),
         answers::routes(),
+        audit::routes(),
         scim::routes(),
         data_loss::routes(),
         mem0::routes(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bailiwick_audit::{Action, Event, Grantee, Outcome, Pending, Pseudonym, Touch};
+use bailiwick_audit::{Action, Event, Grantee, Outcome, Pending, Pseudonym, Touch, revision_of};
 use bailiwick_model::{Error, Id, Name, Principal, Record, RequestId, Result, Role, TenantId, Time};
 use bailiwick_policy::{Clause, Scope};
 use bailiwick_seal::Hasher;
@@ -11,6 +11,7 @@ use bailiwick_token::Source;
 
 use crate::gate::Classified;
 use crate::tenant::{Reader, Tenant};
+use crate::trail::announce;
 use crate::{Caller, Service};
 
 /// A write that loses this many races gives up. Rivals in this process are held off after the first two.
@@ -67,6 +68,7 @@ impl Service {
         if tenant.is_newer_than(caller) {
             return Err(tenant_gone());
         }
+        let _request = self.trails.request(caller);
         let mut event =
             Event::new(now, caller.request_id, action, Pseudonym(Id::default()), self.install.store.kind());
         event.policy_version = head.policy_version;
@@ -89,6 +91,12 @@ impl Service {
             may_remove: false,
             recorded: false,
         };
+        if let Some(refusal) = self.trails.watch.throttle(caller, &mut call.event) {
+            if call.event.alerts.is_empty() && !self.trails.watch.tells(caller, &refusal, now) {
+                return Err(refusal);
+            }
+            return call.conclude(Err(refusal));
+        }
         let outcome = match action {
             Action::Identify | Action::Snapshot | Action::Propose => run(&mut call),
             _ if call.scope.holds(Role::Aligner) => {
@@ -102,8 +110,8 @@ impl Service {
         if call.recorded {
             return outcome;
         }
-        call.describe_scope();
-        record(&call.tenant, caller, call.event, outcome)
+        self.trails.watch.count(caller, &mut call.event, outcome.as_ref().err());
+        call.conclude(outcome)
     }
 }
 
@@ -118,8 +126,9 @@ impl Service {
 
     /// An event of the server's own work, in the operator's name.
     pub(crate) fn own_event(&self, tenant: &Tenant, action: Action, request_id: RequestId) -> Result<Event> {
-        let operator = tenant.pseudonym(&Name::literal("operator"), true)?;
-        let event = Event::new(self.now(), request_id, action, operator, self.install.store.kind());
+        self.trails.stir(tenant.name.as_ref());
+        let event =
+            Event::new(self.now(), request_id, action, Pseudonym::OPERATOR, self.install.store.kind());
         Ok(Event { policy_version: tenant.directory().version(), ..event })
     }
 }
@@ -141,7 +150,9 @@ fn record<T>(tenant: &Tenant, caller: &Caller, mut event: Event, outcome: Result
         event.entries.clear();
     }
     sign(tenant, caller, &mut event, false)?;
-    tenant.store.append_event(Pending::new(tenant.key.clone(), &event)?).and(outcome)
+    tenant.store.append_event(Pending::new(tenant.key.clone(), &event)?)?;
+    announce(caller.credential.tenant.as_ref(), &event);
+    outcome
 }
 
 /// Names the caller in an event, by pseudonym.
@@ -152,7 +163,7 @@ fn sign(tenant: &Tenant, caller: &Caller, event: &mut Event, durable: bool) -> R
         let is_gone = tenant.directory().is_withdrawn(claims, subject);
         if is_gone { Ok(Pseudonym(Id::default())) } else { tenant.pseudonym(subject, durable) }
     };
-    event.subject = pseudonym(&claims.subject)?;
+    event.subject = if claims.is_operator() { Pseudonym::OPERATOR } else { pseudonym(&claims.subject)? };
     event.agent = claims.agent.as_ref().map(pseudonym).transpose()?;
     if let Source::Exchange(delegate) = &claims.source {
         event.delegate = Some(pseudonym(&delegate.subject)?);
@@ -162,6 +173,12 @@ fn sign(tenant: &Tenant, caller: &Caller, event: &mut Event, durable: bool) -> R
 }
 
 impl Call<'_> {
+    fn conclude<T>(mut self, outcome: Result<T>) -> Result<T> {
+        let _timed = self.service.trails.stopwatch();
+        self.describe_scope();
+        record(&self.tenant, self.caller, self.event, outcome)
+    }
+
     /// Catches up with the store and derives the scope again.
     pub fn refresh(&mut self) -> Result<()> {
         self.now = self.service.now();
@@ -202,6 +219,7 @@ impl Call<'_> {
             if attempt > 0 {
                 self.event.records.truncate(asked);
                 self.event.entries.clear();
+                self.event.alerts.clear();
                 self.refresh()?;
             }
             let Plan { mut expect, ops, answer } = plan(self)?;
@@ -223,6 +241,7 @@ impl Call<'_> {
             drop((turn, shared_turn));
             if committed == Committed::Yes {
                 self.recorded = true;
+                announce(self.caller.credential.tenant.as_ref(), &event);
                 tenant.enter_in_ledger(std::mem::take(&mut self.withdrawals))?;
                 tenant.follow_own_write();
                 if deletes && let Err(error) = self.service.delete_orphans(&tenant, self.caller.request_id) {
@@ -243,9 +262,10 @@ impl Call<'_> {
 
     /// Notes a record that was returned or changed. The caller may add to the note.
     pub fn touch(&mut self, record: &Record, clause: Clause) -> &mut Touch {
+        let _timed = self.service.trails.stopwatch();
         self.event.records.push_mut(Touch {
             version: Some(record.version),
-            revision: Some(record.revision()),
+            revision: Some(revision_of(record)),
             hash: Some(Hasher::salted(record.salt).add(&record.content.sha256).finish()),
             clause: Some(clause),
             ..Touch::asked(record.id)

@@ -98,7 +98,11 @@ pub(crate) type Changed = (Section, Name, bool, bool);
 
 impl Call<'_> {
     pub(crate) fn require_over_all(&self) -> Result<()> {
-        self.scope.require(Role::Admin)?;
+        self.require_uncapped(Role::Admin)
+    }
+
+    pub(crate) fn require_uncapped(&self, role: Role) -> Result<()> {
+        self.scope.require(role)?;
         if self.scope.is_capped() {
             return Err(Error::forbidden(
                 "this spans all datasets and labels, which is outside the caps of this agent or key",
@@ -152,6 +156,7 @@ impl Call<'_> {
                 return Ok(Plan::nothing(answer));
             }
             call.note_changes(notes)?;
+            call.watch_directory(&tenant.directory(), &changes);
             Ok(Plan { expect: Vec::new(), ops: tenant.put_changes(changes)?, answer })
         })
     }

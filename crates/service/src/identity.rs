@@ -86,17 +86,21 @@ impl Service {
             }
         };
         credential.check_time(now)?;
-        if self.door.rates.check_key(&(credential.tenant.clone(), credential.subject.clone())).is_err() {
+        let rate = self.door.rates.check_key(&(credential.tenant.clone(), credential.subject.clone()));
+        let caller = Caller { credential, request_id, pipeline, errand: None };
+        if rate.is_err() {
             let limit = self.limits.requests_per_second;
-            return Err(Error::new(
+            let error = Error::new(
                 Code::RateLimited,
                 format!("a subject may send {limit} requests a second; slow down"),
-            ));
+            );
+            self.note_refusal(&caller, &error);
+            return Err(error);
         }
-        Ok(Caller { credential, request_id, pipeline, errand: None })
+        Ok(caller)
     }
 
-    /// Whether [`Service::authenticate`] would answer without blocking.
+    /// Whether [`Service::authenticate`] would answer without waiting for an issuer.
     pub fn has_verified(&self, credential: &str) -> bool {
         self.door
             .verified

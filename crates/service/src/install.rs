@@ -8,13 +8,15 @@ use std::sync::Arc;
 use bailiwick_jobs::Jobs;
 use bailiwick_ledger::Ledger;
 use bailiwick_model::{Clock, Error, Name, Result, TenantId, Time};
-use bailiwick_seal::{Key, Secret};
+use bailiwick_seal::{Key, Secret, Signer};
 use bailiwick_store::sqlite::Sqlite;
 use bailiwick_store::{NewTenantRow, Store};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use crate::trail::Checkpoints;
 
 const MASTER_KEY_FILE: &str = "master.key";
 
@@ -23,19 +25,23 @@ pub struct Install {
     pub master: Arc<Key>,
     pub ledger: Ledger,
     /// Holds the ledger of an install that is otherwise in memory.
-    _scratch: Option<tempfile::TempDir>,
+    scratch: Option<tempfile::TempDir>,
 }
 
 impl Install {
     pub fn new(store: Arc<dyn Store>, master: &Secret, ledger: &Path) -> Result<Self> {
         let master = Arc::new(Key::new(master)?);
-        Ok(Self { store, ledger: Ledger::open(ledger, master.clone())?, master, _scratch: None })
+        Ok(Self { store, ledger: Ledger::open(ledger, master.clone())?, master, scratch: None })
     }
 
     pub fn in_memory() -> Result<Self> {
         let scratch = tempfile::tempdir().map_err(Error::unavailable)?;
         let install = Self::new(Arc::new(Sqlite::in_memory()?), &Secret::random(), scratch.path())?;
-        Ok(Self { _scratch: Some(scratch), ..install })
+        Ok(Self { scratch: Some(scratch), ..install })
+    }
+
+    pub fn is_durable(&self) -> bool {
+        self.scratch.is_none()
     }
 
     /// A key of the install, made on first use.
@@ -91,9 +97,13 @@ impl Install {
     }
 
     /// `None` names the global corpus. Returns `false` if the name is taken.
-    pub fn create_tenant(&self, name: Option<Name>, created_at: Time) -> Result<bool> {
+    pub fn create_tenant(&self, name: Option<Name>, created_at: Time, signer: &Signer) -> Result<bool> {
+        if self.store.tenant(name.as_ref())?.is_some() {
+            return Ok(false);
+        }
         let id = if name.is_some() { TenantId::random() } else { TenantId::GLOBAL };
         let wrapped_key = self.master.wrap(&key_place(&id, name.as_ref()), &Secret::random())?;
+        Checkpoints { install: self, signer }.begin(id, created_at)?;
         self.store.create_tenant(&NewTenantRow { id, name, wrapped_key, created_at })
     }
 

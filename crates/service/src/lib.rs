@@ -31,6 +31,7 @@ mod words;
 use std::sync::Arc;
 
 use background::{Extract, Place, Work};
+pub use bailiwick_audit::answer as audit;
 use bailiwick_config::Config;
 use bailiwick_inference::{Classifier, Extractor};
 use bailiwick_issuers::Issuers;
@@ -59,6 +60,7 @@ pub struct Service {
     issuers: Issuers,
     tenants: OpenTenants,
     pipelines: Pipelines,
+    trails: trail::Trails,
     jobs: Jobs<Work>,
     extractor: Option<Extractor>,
     extractions: Jobs<Extract>,
@@ -112,15 +114,17 @@ impl Service {
     fn new(install: Install, config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
         let install = Arc::new(install);
         let door = Door::new(&install, &config.limits)?;
+        let signer = Signer::new(&install.secret("key/evidence")?)?;
         for name in [None, Some(Name::DEFAULT)] {
             if install.store.tenant(name.as_ref())?.is_none() {
-                install.create_tenant(name, clock.now())?;
+                install.create_tenant(name, clock.now(), &signer)?;
             }
         }
         Ok(Self {
             limits: config.limits.clone(),
             door,
-            signer: Signer::new(&install.secret("key/evidence")?)?,
+            signer,
+            trails: trail::Trails::new(&config.audit),
             sweep_interval: std::time::Duration::from_secs(config.sweep_interval_seconds.get().into()),
             issuers: Issuers::new(config)?,
             tenants: OpenTenants::new(install.clone(), config),

@@ -246,8 +246,10 @@ impl Call<'_> {
         let passage = reader.passage(stored.position, &record, ranked.ordinal)?;
         let is_chunk = record.kind == Kind::Document;
         let id = HitId { record: record.id, chunk: is_chunk.then_some(passage.id) };
-        let touch = self.touch(&record, clause);
+        let (service, touch) = (self.service, self.touch(&record, clause));
+        touch.received = true;
         if is_chunk {
+            let _timed = service.trails.stopwatch();
             (touch.id, touch.hash) = (id, Some(Hasher::salted(record.salt).add(&passage.text).finish()));
         }
         Ok(Some(Hit {

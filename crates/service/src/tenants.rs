@@ -13,7 +13,7 @@ impl Service {
     pub fn create_tenant(&self, caller: &Caller, NewTenant { name }: NewTenant) -> Result<Tenant> {
         self.call_as_operator(caller, Action::CreateTenant, |call| {
             call.event.tenant = Some(name.clone());
-            if !self.install.create_tenant(Some(name.clone()), call.now)? {
+            if !self.install.create_tenant(Some(name.clone()), call.now, &self.signer)? {
                 return Err(Error::conflict(format!("the tenant {name:?} already exists")));
             }
             Ok(Tenant { name, created_at: call.now })

@@ -3,12 +3,14 @@
 
 mod rows;
 pub mod sqlite;
+mod trail;
 
 use std::sync::Arc;
 
-use bailiwick_audit::{Link, Pending, Pseudonym};
+use bailiwick_audit::{Pending, Pseudonym};
 use bailiwick_model::{Digest, Error, Id, Name, Result, TenantId, Time};
 pub use rows::*;
+pub use trail::{Moment, Trail};
 
 /// The version of everything that is stored. A newer one is refused untouched.
 pub const FORMAT_VERSION: u32 = 1;
@@ -64,8 +66,7 @@ pub trait TenantStore: Send + Sync {
     /// never waits for a commit.
     fn append_event(&self, event: Pending) -> Result<()>;
 
-    /// Every audit event, each chain in order.
-    fn events(&self, visit: &mut dyn FnMut(Link) -> Result<()>) -> Result<()>;
+    fn trail(&self) -> &dyn Trail;
 
     /// For each candidate, the row already stored under its lookup, or else the candidate, now stored.
     /// Never waits for a commit. With `durable`, the rows survive a power cut.

@@ -4,15 +4,17 @@
 //! system.db                    settings, and each tenant's wrapped key
 //! tenants/ID/records.db        records, entries, the change log and the audit events of writes
 //! tenants/ID/audit.db          pseudonyms
-//! tenants/ID/reads-N.jsonl     the audit events of reads, one file for each process that runs at once
+//! tenants/ID/reads-N.M.jsonl   the newest audit events of reads, a chain for each process that runs at once
+//! tenants/ID/audit-archive.db  older audit events, compressed
+//! tenants/ID/audit-index.db    derived from the audit events
 //! ```
 
 mod commit;
 mod database;
 mod group_commit;
-mod read_log;
 mod snapshot;
 mod tenant;
+mod trail;
 
 use std::collections::HashMap;
 use std::fs::{self, File};

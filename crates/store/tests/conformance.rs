@@ -1,6 +1,9 @@
 //! What every store must do. A new implementation adds one line to the `suite!` list and passes all of it.
 #![allow(clippy::unwrap_used)]
 
+#[path = "conformance/events.rs"]
+mod events;
+
 use std::sync::Arc;
 
 use bailiwick_audit::{Action, Event, Link, Pending, Pseudonym, Verifier};
@@ -8,6 +11,7 @@ use bailiwick_model::{Code, Digest, Id, Name, RecordId, RequestId, TenantId, Tim
 use bailiwick_seal::{Key, Secret};
 use bailiwick_store::sqlite::Sqlite;
 use bailiwick_store::*;
+use events::*;
 
 const A: Side = Side(false);
 const B: Side = Side(true);
@@ -66,8 +70,13 @@ fn part(tenant: &dyn TenantStore, position: Position, part: Part) -> Option<Vec<
 /// Every event, verified.
 fn trail(tenant: &dyn TenantStore) -> Vec<Link> {
     let (key, mut links) = (key(), Vec::new());
-    let mut verifier = Verifier::new(&key);
-    tenant.events(&mut |link| verifier.check(&link).map(|()| links.push(link))).unwrap();
+    let mut verifier = Verifier::new(&key, &Default::default());
+    for (chain, tip) in tenant.trail().tips(true).unwrap() {
+        verifier.expect(&chain, tip);
+        links.extend(links_after(tenant, &chain, 0));
+    }
+    links.iter().for_each(|link| verifier.check(link).unwrap());
+    assert_eq!(verifier.finish().next(), None);
     links
 }
 
@@ -260,6 +269,8 @@ macro_rules! suite {
                 a_commit_that_fails_midway_leaves_nothing,
                 the_change_log_names_what_changed_and_disowns_other_histories,
                 concurrent_writers_lose_nothing_and_keep_the_chains_whole,
+                events_are_found_by_each_term_in_order_of_time_across_chains,
+                tidying_and_pruning_keep_the_chains_whole,
                 the_first_pseudonym_of_a_subject_stays);
         }
     )*};
@@ -304,10 +315,29 @@ mod sqlite_files {
         let (id, tenant) = tenant(&store, "acme");
         (0..100).for_each(|_| tenant.append_event(event()).unwrap());
         drop(tenant);
-        let log = folder.path().join(format!("tenants/{id}/reads-0.jsonl"));
+        let log = folder.path().join(format!("tenants/{id}/reads-0.1.jsonl"));
         fs::write(&log, [fs::read(&log).unwrap(), br#"{"chain":"re"#.to_vec()].concat()).unwrap();
         store.open(id).append_event(event()).unwrap();
         assert_eq!(trail(&*store.open(id)).last().unwrap().number, 101);
+    }
+
+    #[test]
+    fn the_index_of_events_follows_a_rollback_and_can_be_deleted() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Sqlite::open(folder.path()).unwrap();
+        let id = tenant(&store, "acme").0;
+        let file = |name| folder.path().join(format!("tenants/{id}/{name}"));
+        let append = |second| store.open(id).append_event(pending(&at(second))).unwrap();
+        let found = || seconds(&*store.open(id), &[bailiwick_audit::Term::Any]);
+        append(1);
+        let earlier = fs::read(file("reads-0.1.jsonl")).unwrap();
+        for later in [vec![2, 3], vec![4, 5], vec![6, 7, 8], vec![9], vec![]] {
+            fs::write(file("reads-0.1.jsonl"), &earlier).unwrap();
+            later.iter().copied().for_each(append);
+            assert_eq!(found(), [vec![1], later].concat());
+        }
+        fs::remove_file(file("audit-index.db")).unwrap();
+        assert_eq!(found(), [1]);
     }
 
     #[test]

@@ -84,6 +84,11 @@ impl Claims {
         }
     }
 
+    /// Whether it is the operator's, inside a tenant or not. A subject that is named "operator" is not.
+    pub fn is_operator(&self) -> bool {
+        self.tenant.is_none() || self.source == Source::Custodian
+    }
+
     /// Whether the credential depends on the tenant's trust in the built-in issuer.
     pub fn is_built_in(&self) -> bool {
         matches!(self.source, Source::BuiltIn | Source::Exchange(Delegate { built_in: true, .. }))

@@ -46,13 +46,13 @@ fn stored_text_cannot_drive_the_terminal() {
 fn a_mistake_fails_with_its_cause() {
     let install = Install::new("none");
     let server = install.serve(&[]);
-    install.write("bad.toml", "audit = false");
+    install.write("bad.toml", "isolation = false");
     for (line, cause) in [
         ("remember x --tenant acme", "no tenant \"acme\""),
         ("remember x --reader hr", "group:"),
         ("remember x --embedder byo:0", "from 1 to 8192"),
         ("remember x --data bad.toml", "data directory bad.toml"),
-        ("remember x --config bad.toml", "unknown field `audit`"),
+        ("remember x --config bad.toml", "unknown field `isolation`"),
         ("remember x --config missing.toml", "missing.toml"),
         ("remember x --token nonsense", "not valid"),
         ("search x --limit 0", "at least 1"),

@@ -1,6 +1,6 @@
 //! Everything that is held of one subject.
 
-use bailiwick_audit::Action;
+use bailiwick_audit::{Action, Alert};
 use bailiwick_model::api::{Export, Exported};
 use bailiwick_model::directory::Entry;
 use bailiwick_model::{Error, Kind, Name, Principal, Result};
@@ -17,6 +17,7 @@ impl Service {
         self.call(caller, Action::Export, |call| {
             let (capacity, tenant) = (call.scope.capacity_for(subject)?, call.tenant.clone());
             let (ids, mut lines) = (call.known_person(subject)?, Vec::new());
+            call.event.alerts.extend((capacity == Capacity::Admin).then_some(Alert::SubjectExport));
             let mut write = |line: Exported| {
                 serde_json::to_writer(&mut lines, &line).map_err(Error::internal)?;
                 lines.push(b'\n');

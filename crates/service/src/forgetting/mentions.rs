@@ -2,7 +2,7 @@
 //!
 //! It reads every record rather than ask the index, which holds neither metadata nor secured fields as words.
 
-use bailiwick_audit::Action;
+use bailiwick_audit::{Action, Alert};
 use bailiwick_model::api::{FindMentions, Mention, Page};
 use bailiwick_model::directory::Subject;
 use bailiwick_model::{Error, Limits, Name, Principal, Result};
@@ -27,6 +27,7 @@ impl Service {
         self.call_over_all(caller, Action::Discover, |call| {
             let (limit, tenant) = (self.limits.page_size(request.limit, DEFAULT_PAGE)?, call.tenant.clone());
             let ids = call.known_person(&request.subject)?;
+            call.event.alerts.push(Alert::SubjectSearch);
             let (pattern, person) =
                 (call.pattern(&ids, &request.names)?, ids.iter().map(Principal::user).collect::<Vec<_>>());
             let cursors = Cursors { key: &tenant.key, list: "mentions" };
@@ -57,7 +58,7 @@ impl Service {
                     let mut all =
                         words::of_text(record.kind, &text).into_iter().chain(words::described(record));
                     if let Some((field, excerpt)) = all.find_map(|words| excerpt(&pattern, &words)) {
-                        call.touch(record, readable.clause());
+                        call.touch(record, readable.clause()).received = true;
                         let (id, kind, audience) = (record.id, record.kind, &record.audience);
                         items.push(Mention {
                             id,

@@ -133,7 +133,12 @@ impl Call<'_> {
             }
         }
         for Step { edge, version, clause, .. } in steps {
-            self.event.records.push(Touch { version: Some(version), clause, ..Touch::asked(edge.id) });
+            self.event.records.push(Touch {
+                version: Some(version),
+                clause,
+                received: true,
+                ..Touch::asked(edge.id)
+            });
             graph.edges.push(edge);
         }
         Ok(true)
@@ -152,6 +157,7 @@ impl Call<'_> {
         let text = reader.passage(stored.position, readable.record(), 0)?.text;
         let mut view = self.present_admitted(reader, stored.position, readable, false)?;
         view.text = Some(text);
+        self.note_received();
         Ok(Some(view))
     }
 }

@@ -164,7 +164,7 @@ impl Call<'_> {
     fn texts(&mut self, reader: &Reader, ids: [RecordId; 2]) -> Result<Option<[String; 2]>> {
         let Some([from, to]) = self.reviewable(reader, ids)? else { return Ok(None) };
         let mut text = |(stored, readable): (Stored, Readable)| {
-            self.touch(readable.record(), readable.clause());
+            self.touch(readable.record(), readable.clause()).received = true;
             reader.passage(stored.position, readable.record(), 0).map(|passage| passage.text)
         };
         Ok(Some([text(from)?, text(to)?]))

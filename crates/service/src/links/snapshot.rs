@@ -83,7 +83,7 @@ impl Call<'_> {
                     }
                     _ => continue,
                 }
-                self.touch(record, readable.clause());
+                self.touch(record, readable.clause()).received = true;
             }
         }
         Ok(graph)

@@ -174,6 +174,7 @@ impl Call<'_> {
     pub(super) fn touch_change(&mut self, old: &Record, new: &Record, clause: Clause) -> Result<&mut Touch> {
         let mut known: HashSet<_> = old.audience.access.grantees().collect();
         let added: Vec<_> = new.audience.access.grantees().filter(|grantee| known.insert(grantee)).collect();
+        self.watch_access(old, new);
         let (granted, touch) = (self.grantees(&added)?, self.touch(new, clause));
         touch.granted = granted;
         Ok(touch)

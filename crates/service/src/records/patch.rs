@@ -57,6 +57,9 @@ impl Service {
                     home,
                     Some(draft.text).filter(|_| reason.is_none()),
                 );
+                if view.text.is_some() || view.chunks.is_some() {
+                    call.note_received();
+                }
                 Ok(plan.answering(RecordView { status: reason.as_ref().map(|_| status), reason, ..view }))
             })
         })

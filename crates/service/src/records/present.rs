@@ -38,7 +38,7 @@ impl Call<'_> {
         with_text: bool,
     ) -> Result<RecordView> {
         let record = readable.record();
-        self.touch(record, readable.clause());
+        self.touch(record, readable.clause()).received = with_text || !record.kind.has_text();
         let text = match with_text && record.kind.has_text() {
             true => Some(reader.text(position, record, &reader.layout()?.recipe.embedder)?),
             false => None,
@@ -96,6 +96,11 @@ impl Call<'_> {
             description,
             ..outline(self.scope.outline(record), reader.home())
         }))
+    }
+
+    /// Notes that the text of the record that was touched last is in the answer.
+    pub fn note_received(&mut self) {
+        self.event.records.last_mut().into_iter().for_each(|touch| touch.received = true);
     }
 
     /// The answer to a change. One that leaves the caller unable to read gets little more than the new version.

@@ -247,14 +247,18 @@ impl Call<'_> {
                 _ => {}
             }
             let placement = Placement::of(item, revision, objection, self.now);
-            match item.old_record() {
+            let touch = match item.old_record() {
                 Some(old) => {
                     rewritten.insert(old.id, placement.record.content.version);
                     self.touch_change(old, &placement.record, clause)?
                 }
                 None => self.touch(&placement.record, clause),
+            };
+            touch.quarantined = placement.reason.is_some();
+            if placement.record.kind.is_knowledge() {
+                touch.sources = placement.record.sources.iter().map(|source| source.id.record).collect();
+                touch.sources.dedup();
             }
-            .quarantined = placement.reason.is_some();
             placements.push(placement);
         }
         Ok(placements)

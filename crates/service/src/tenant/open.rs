@@ -46,6 +46,11 @@ impl OpenTenants {
         tenant.refresh().map(|head| (tenant, head))
     }
 
+    /// A tenant that is open anyway, as it is. This does not count as a use.
+    pub fn peek(&self, name: Option<&Name>) -> Option<Arc<Tenant>> {
+        self.open.read().get(&name.cloned()).cloned()
+    }
+
     pub fn close(&self, name: Option<&Name>) {
         let closed = self.open.write().remove(&name.cloned());
         drop(closed); // outside the lock, since closing files can wait for the disk

@@ -70,6 +70,11 @@ impl Tenant {
         subjects.iter().zip(rows).map(learn).collect()
     }
 
+    /// `None` once the subject is erased.
+    pub fn subject_of(&self, pseudonym: Pseudonym) -> Result<Option<Name>> {
+        self.store.pseudonym(pseudonym)?.map(|row| self.subject_in(row)).transpose()
+    }
+
     fn subject_in(&self, row: PseudonymRow) -> Result<Name> {
         String::from_utf8(self.key.open(&[b"pseudonym", &row.pseudonym.0.0], row.sealed_subject)?)
             .map_err(Error::damaged)?

@@ -1,11 +1,11 @@
 //! Applying commits: rows, the change log and the audit event, in one transaction.
 
-use bailiwick_audit::Tip;
-use bailiwick_model::{Digest, Id, RecordId, Result};
+use bailiwick_model::{Id, RecordId, Result};
 use rusqlite::{Connection, TransactionBehavior, params};
 
 use super::database::Failure;
 use super::snapshot::{execute, head, one, slot, unsigned};
+use super::trail::table;
 use crate::{Commit, Committed, Expect, Head, Op, Part, Position, Side};
 
 /// Commits take turns anyway, so their events form one chain whichever process makes them.
@@ -91,14 +91,7 @@ fn apply(db: &Connection, commit: Commit) -> Result<Committed> {
         execute(db, "DELETE FROM changes WHERE sequence < ?", [sequence - CHANGES_KEPT])?;
     }
 
-    let sql = "SELECT number, hash FROM audit ORDER BY number DESC LIMIT 1";
-    let tip = one(db, sql, [], |row| Ok(Tip { number: unsigned(row, 0)?, hash: Digest(row.get(1)?) }))?;
-    let link = commit.event.after(CHAIN, tip.unwrap_or_default());
-    execute(
-        db,
-        "INSERT INTO audit VALUES (?, ?, ?)",
-        params![link.number.cast_signed(), link.hash.0, link.event.get()],
-    )?;
+    table::append(db, CHAIN, commit.event)?;
     Ok(Committed::Yes)
 }
 

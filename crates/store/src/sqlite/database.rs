@@ -54,6 +54,21 @@ impl Database {
         Ok(connection)
     }
 
+    /// Opens the database, first creating it if need be, but only in the folder of a tenant that exists.
+    pub fn add(&self) -> Result<Connection> {
+        let Place::Disk(folder) = &self.place else { return self.create() };
+        match File::create(folder.join("setup.lock")) {
+            Err(_) if self.is_gone() => Err(tenant_gone()),
+            alone => {
+                alone.and_then(|file| file.lock().map(|()| file)).or_fail().and_then(|_alone| self.create())
+            }
+        }
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        matches!(&self.place, Place::Disk(folder) if folder.join(self.schema.file).exists())
+    }
+
     /// Opens a tenant's database. It never creates one, so a removed tenant stays removed.
     pub fn open(&self) -> Result<Connection> {
         match self.connect(OpenFlags::empty()) {
@@ -95,6 +110,12 @@ impl Database {
         connection.execute_batch(pragmas).or_fail()?;
         Ok((connection, version))
     }
+}
+
+/// Without the pages that are free to be used again.
+pub fn used_bytes(connection: &Connection) -> Result<u64> {
+    let sql = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+    connection.query_row(sql, [], |row| row.get(0)).map(i64::cast_unsigned).or_fail()
 }
 
 /// Empties the write-ahead log, which otherwise keeps deleted bytes. Returns whether it could.

@@ -1,17 +1,16 @@
 //! One tenant's files, and the connections to them, which open on first use.
 
-use bailiwick_audit::{Link, Pending, Pseudonym};
+use bailiwick_audit::{Pending, Pseudonym};
 use bailiwick_model::{Code, Digest, Error, Id, Result};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
-use serde_json::value::RawValue;
 
 use super::database::{Database, Failure, Schema, scrub, truncate_log};
 use super::group_commit::GroupCommit;
-use super::read_log::ReadLog;
 use super::snapshot::{Reader, execute, head, one};
+use super::trail::Events;
 use super::{Place, commit};
-use crate::{Commit, Committed, Head, PseudonymRow, Snapshot, TenantStore, tenant_gone};
+use crate::{Commit, Committed, Head, PseudonymRow, Snapshot, TenantStore, Trail, tenant_gone};
 
 const RECORDS: Schema = Schema {
     file: "records.db",
@@ -44,29 +43,45 @@ const AUDIT: Schema = Schema {
 const IDLE_READERS: usize = 8;
 
 /// One connection that opens on first use.
-struct Lazy {
+pub(super) struct Lazy {
     database: Database,
     connection: Mutex<Option<Connection>>,
 }
 
 impl Lazy {
-    fn new(place: &Place, schema: &'static Schema) -> Self {
+    pub fn new(place: &Place, schema: &'static Schema) -> Self {
         Self { database: Database::new(place, schema), connection: Mutex::new(None) }
     }
 
-    fn lock(&self) -> Result<MappedMutexGuard<'_, Connection>> {
+    pub fn lock(&self) -> Result<MappedMutexGuard<'_, Connection>> {
+        self.lock_with(Database::open)
+    }
+
+    /// For a database that a tenant gets only when it needs one.
+    pub fn lock_or_create(&self) -> Result<MappedMutexGuard<'_, Connection>> {
+        self.lock_with(Database::add)
+    }
+
+    pub fn exists(&self) -> bool {
+        self.database.is_on_disk() || self.connection.lock().is_some()
+    }
+
+    fn lock_with(
+        &self,
+        open: fn(&Database) -> Result<Connection>,
+    ) -> Result<MappedMutexGuard<'_, Connection>> {
         let mut slot = self.connection.lock();
-        let connection = slot.take().map_or_else(|| self.database.open(), Ok)?;
+        let connection = slot.take().map_or_else(|| open(&self.database), Ok)?;
         Ok(MutexGuard::map(slot, |slot| slot.insert(connection)))
     }
 }
 
 pub struct SqliteTenant {
-    writer: Lazy,
+    pub(super) writer: Lazy,
     group: GroupCommit<Commit, Result<Committed>>,
     readers: Mutex<Vec<Connection>>,
     audit: Lazy,
-    reads: ReadLog,
+    pub(super) events: Events,
 }
 
 impl SqliteTenant {
@@ -76,7 +91,7 @@ impl SqliteTenant {
             group: GroupCommit::default(),
             readers: Mutex::default(),
             audit: Lazy::new(&place, &AUDIT),
-            reads: ReadLog::new(place),
+            events: Events::new(&place),
         }
     }
 
@@ -98,7 +113,7 @@ impl SqliteTenant {
         }
     }
 
-    fn reader(&self) -> Result<Reader<'_>> {
+    pub(super) fn reader(&self) -> Result<Reader<'_>> {
         let idle = self.readers.lock().pop();
         Ok(Reader::new(self, idle.map_or_else(|| self.writer.database.open(), Ok)?))
     }
@@ -132,24 +147,11 @@ impl TenantStore for SqliteTenant {
     }
 
     fn append_event(&self, event: Pending) -> Result<()> {
-        self.reads.append(event)
+        self.events.append(event)
     }
 
-    fn events(&self, visit: &mut dyn FnMut(Link) -> Result<()>) -> Result<()> {
-        let reader = self.reader()?;
-        let mut statement = reader
-            .connection()?
-            .prepare("SELECT number, hash, event FROM audit ORDER BY number")
-            .or_fail()?;
-        let rows =
-            statement.query_map([], |row| Ok((row.get::<_, i64>(0)?, row.get(1)?, row.get(2)?))).or_fail()?;
-        for row in rows {
-            let (number, hash, event) = row.or_fail()?;
-            let event = RawValue::from_string(event)
-                .map_err(|_| Error::damaged(format!("audit event {number} is not JSON")))?;
-            visit(Link { chain: commit::CHAIN.into(), number: number as u64, hash: Digest(hash), event })?;
-        }
-        self.reads.links(visit)
+    fn trail(&self) -> &dyn Trail {
+        self
     }
 
     fn pseudonyms(&self, candidates: Vec<PseudonymRow>, durable: bool) -> Result<Vec<PseudonymRow>> {

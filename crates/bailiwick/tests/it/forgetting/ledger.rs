@@ -77,7 +77,9 @@ fn a_damaged_ledger_shuts_its_tenant_and_no_other() {
     let ana = on_disk(data.path(), &clock).member("ana");
     ana.delete(&ana.remember(json!({"text": "t"}))).ok();
     drop(ana);
-    std::fs::write(&files_in(&data.path().join("ledger"))[0], "AAAA\n").unwrap();
+    let mut files = files_in(&data.path().join("ledger"));
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "ledger"));
+    std::fs::write(&files[0], "AAAA\n").unwrap();
     let world = on_disk(data.path(), &clock);
     world.member("ana").get("/v1/me").refused(500, "ledger");
     world.person(Identity::of("ana").tenant("globex")).get("/v1/me").ok();

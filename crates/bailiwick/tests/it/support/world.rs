@@ -137,6 +137,10 @@ impl World {
         self.person(Identity::of("root").role("admin"))
     }
 
+    pub fn auditor(&self) -> Person {
+        self.person(Identity::of("inspector").role("auditor"))
+    }
+
     pub fn operator(&self) -> Person {
         self.bearing(&self.service.issue_token(Claims::operator(self.service.now(), Time::NEVER)).unwrap())
     }
@@ -167,6 +171,10 @@ fn parse(toml: &str) -> Config {
     let mut config = Config::parse(toml).unwrap();
     if !toml.contains("requests_per_second") {
         config.limits.requests_per_second = NonZeroU32::new(10_000_000).unwrap();
+    }
+    // Nor do most tests move the clock that the throttles count by.
+    if !toml.contains("misses_per_minute") {
+        config.audit.misses_per_minute = std::num::NonZeroU64::MAX;
     }
     config
 }

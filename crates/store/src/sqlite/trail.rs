@@ -1,0 +1,255 @@
+//! A tenant's audit events. New ones are in a [`table`] (writes) or the [`journal`] (reads), from where they move
+//! to the [`archive`]. The [`postings`] are derived from all three.
+
+mod archive;
+mod journal;
+mod postings;
+mod segment;
+pub(super) mod table;
+
+use std::collections::{BTreeMap, HashMap};
+
+use archive::Archive;
+use bailiwick_audit::{Event, Link, Pending, Term, Tip};
+use bailiwick_model::{Code, Error, Result, Time};
+use journal::Journal;
+use postings::Postings;
+use rusqlite::Connection;
+use segment::{Segment, parse};
+
+use super::Place;
+use super::commit::CHAIN;
+use super::database::Schema;
+use super::tenant::{Lazy, SqliteTenant};
+use crate::{Moment, Trail};
+
+/// Events are left uncompressed until there is about this much of them in a chain.
+const SEGMENT_BYTES: u64 = 1 << 20;
+const FOUND_AT_ONCE: usize = 256;
+
+/// Stands in for the journal where there are no files.
+const READS: Schema = Schema {
+    file: "reads.db",
+    sql: "CREATE TABLE audit (number INTEGER PRIMARY KEY, hash BLOB NOT NULL, event TEXT NOT NULL) STRICT;",
+};
+
+pub struct Events {
+    reads: Reads,
+    archive: Archive,
+    postings: Postings,
+}
+
+enum Reads {
+    Files(Journal),
+    Memory(Lazy),
+}
+
+/// Where a chain's newest events are.
+enum Recent<'a> {
+    Files(&'a Journal),
+    Table(&'a Lazy),
+}
+
+/// 0 for `writes`, and N + 1 for `reads-N`.
+fn chain_number(chain: &str) -> Option<u64> {
+    let of_reads = || Some(u64::from(chain.strip_prefix("reads-")?.parse::<u32>().ok()?) + 1);
+    if chain == CHAIN { Some(0) } else { of_reads().filter(|number| chain_name(*number) == chain) }
+}
+
+fn chain_name(number: u64) -> String {
+    number.checked_sub(1).map_or(CHAIN.into(), |number| format!("reads-{number}"))
+}
+
+impl Events {
+    pub(super) fn new(place: &Place) -> Self {
+        let reads = match place {
+            Place::Disk(folder) => Reads::Files(Journal::new(folder)),
+            Place::Memory(_) => Reads::Memory(Lazy::new(place, &READS)),
+        };
+        Self { reads, archive: Archive::new(place), postings: Postings::new(place) }
+    }
+
+    pub fn append(&self, event: Pending) -> Result<()> {
+        match &self.reads {
+            Reads::Files(journal) => journal.append(event, &|chain| self.archive.tip(chain)),
+            Reads::Memory(table) => table::append(&*table.lock_or_create()?, &chain_name(1), event),
+        }
+    }
+}
+
+impl SqliteTenant {
+    fn recent(&self, chain: &str) -> Recent<'_> {
+        match &self.events.reads {
+            _ if chain == CHAIN => Recent::Table(&self.writer),
+            Reads::Files(journal) => Recent::Files(journal),
+            Reads::Memory(table) => Recent::Table(table),
+        }
+    }
+
+    /// Never waits for a commit.
+    fn read_table<T>(
+        &self,
+        chain: &str,
+        table: &Lazy,
+        read: impl FnOnce(&Connection) -> Result<T>,
+    ) -> Result<T> {
+        if chain == CHAIN { read(self.reader()?.connection()?) } else { read(&*table.lock_or_create()?) }
+    }
+
+    /// The segment with the event that follows `after`, or else the next that there is.
+    fn segment(&self, chain: &str, after: u64) -> Result<Option<Segment>> {
+        if let Some(block) = self.events.archive.block(chain, after)? {
+            return Ok(Some(block));
+        }
+        let recent = match self.recent(chain) {
+            Recent::Files(journal) => journal.segment(chain, after)?,
+            Recent::Table(table) => self.read_table(chain, table, |db| table::segment(db, chain, after))?,
+        };
+        // It may have moved between the two looks.
+        Ok(self.events.archive.block(chain, after)?.or(recent))
+    }
+
+    fn lines(&self, chain: &str, mut after: u64, visit: &mut dyn FnMut(&[u8]) -> Result<bool>) -> Result<()> {
+        while let Some(segment) = self.segment(chain, after)? {
+            for line in segment.lines_after(after) {
+                if !visit(line)? {
+                    return Ok(());
+                }
+            }
+            match segment.last {
+                Some(last) if last > after => after = last,
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves a chain's closed segments to the archive; with `all`, also the open one, unless another process has it.
+    fn compress(&self, chain: &str, all: bool) -> Result<()> {
+        let (recent, archive) = (self.recent(chain), &self.events.archive);
+        let (through, held) = match recent {
+            Recent::Files(journal) => journal.closed(chain, all)?,
+            Recent::Table(table) => (self.read_table(chain, table, |db| table::closed(db, all))?, None),
+        };
+        if through == 0 {
+            return Ok(());
+        }
+        let mut filling = archive.fill(chain)?;
+        if filling.tip().number < through {
+            self.lines(chain, filling.tip().number, &mut |line| {
+                filling.add(line).map(|()| filling.tip().number < through)
+            })?;
+        }
+        let archived = filling.finish()?;
+        match recent {
+            Recent::Files(journal) => journal.discard(chain, archived, held),
+            Recent::Table(table) => table::discard(&*table.lock()?, archived),
+        }
+    }
+
+    fn catch_up(&self) -> Result<()> {
+        for (chain, tip) in self.tips(false)? {
+            let Some(number) = chain_number(&chain) else { continue };
+            self.events.postings.catch_up(number, tip, |after, visit| self.links(&chain, after, visit))?;
+        }
+        Ok(())
+    }
+
+    /// `None` if it has been pruned or tampered with. `read` keeps the last segment of each chain.
+    fn event_at(&self, moment: Moment, read: &mut HashMap<u64, Segment>) -> Result<Option<Event>> {
+        if !read.get(&moment.chain).is_some_and(|segment| segment.spans(moment.number)) {
+            let segment = self.segment(&chain_name(moment.chain), moment.number.saturating_sub(1))?;
+            read.extend(segment.map(|segment| (moment.chain, segment)));
+        }
+        let link = read.get(&moment.chain).and_then(|segment| segment.link(moment.number));
+        Ok(link.and_then(|link| link.event().ok()))
+    }
+}
+
+impl Trail for SqliteTenant {
+    fn tips(&self, durable: bool) -> Result<BTreeMap<String, Tip>> {
+        let mut tips = match &self.events.reads {
+            Reads::Files(journal) => journal.tips(durable)?,
+            Reads::Memory(table) => [(chain_name(1), table::tip(&*table.lock_or_create()?)?)].into(),
+        };
+        tips.insert(CHAIN.into(), table::tip(self.reader()?.connection()?)?);
+        tips.retain(|_, tip| tip.number > 0);
+        // In this order, since events only ever move to the archive.
+        let mut all = self.events.archive.tips()?;
+        all.extend(tips);
+        Ok(all)
+    }
+
+    fn links(
+        &self,
+        chain: &str,
+        after: u64,
+        visit: &mut dyn FnMut(Result<Link>) -> Result<bool>,
+    ) -> Result<()> {
+        let is_kept = match self.events.reads {
+            Reads::Files(_) => chain_number(chain).is_some(),
+            Reads::Memory(_) => chain_number(chain).is_some_and(|number| number <= 1),
+        };
+        if !is_kept {
+            return Ok(());
+        }
+        let in_place = |link: Link| match link.chain == chain {
+            true => Ok(link),
+            false => Err(Error::damaged(format!("the audit chain {chain:?} holds an event of another"))),
+        };
+        self.lines(chain, after, &mut |line| visit(parse(line).and_then(in_place)))
+    }
+
+    fn find(
+        &self,
+        terms: &[Term],
+        mut after: Moment,
+        until: Time,
+        visit: &mut dyn FnMut(Moment, Event) -> Result<bool>,
+    ) -> Result<()> {
+        self.catch_up()?;
+        let (keys, mut read) = (Vec::from_iter(terms.iter().map(|term| term.key())), HashMap::new());
+        loop {
+            let found = self.events.postings.find(&keys, after, until, FOUND_AT_ONCE)?;
+            for &moment in &found {
+                if let Some(event) = self.event_at(moment, &mut read)?
+                    && !visit(moment, event)?
+                {
+                    return Ok(());
+                }
+            }
+            match found.get(FOUND_AT_ONCE - 1) {
+                Some(last) => after = *last,
+                None => return Ok(()),
+            }
+        }
+    }
+
+    fn prune(&self, chain: &str, through: u64, before: Time) -> Result<()> {
+        let Some(number) = chain_number(chain) else { return Ok(()) };
+        if self.events.archive.tip(chain)?.number < through {
+            self.compress(chain, true)?;
+        }
+        self.events.postings.prune(number, through, before)?;
+        self.events.archive.prune(chain, through)
+    }
+
+    fn tidy(&self) -> Result<u64> {
+        self.catch_up()?;
+        let mut bytes = 0;
+        for chain in self.tips(false)?.keys() {
+            match self.compress(chain, false) {
+                // It stays as it is, for verification to report.
+                Err(error) if error.code == Code::Damaged => {
+                    tracing::warn!(%error, "a chain is not compressed")
+                }
+                outcome => outcome?,
+            }
+            bytes += match self.recent(chain) {
+                Recent::Files(journal) => journal.bytes(chain)?,
+                Recent::Table(table) => self.read_table(chain, table, table::bytes)?,
+            };
+        }
+        Ok(bytes + self.events.archive.bytes()? + self.events.postings.bytes()?)
+    }
+}
