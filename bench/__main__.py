@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from bench import BenchError
-from bench.commands import align, audit, directory, memory, quality, search
+from bench.commands import align, audit, directory, erasure, memory, quality, search
 from bench.options import DATA
 
 
@@ -24,6 +24,7 @@ def parse() -> argparse.Namespace:
         "quality": quality,
         "directory": directory,
         "audit": audit,
+        "erasure": erasure,
         "align": align,
         "memory": memory,
     }.items():

@@ -71,6 +71,10 @@ pub enum Action {
     CreateTenant,
     ListTenants,
     DeleteTenant,
+    ExportTenant,
+    ImportTenant,
+    Backup,
+    Restore,
     Reindex,
     /// The data-loss gate judged a tool's call.
     Gate,
@@ -113,6 +117,9 @@ pub enum Alert {
     /// The trail has outgrown its budget, and the tenant is throttled.
     OverBudget,
     TrailAccepted,
+    TenantExport,
+    /// The tenant was taken back to a backup.
+    Restored,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

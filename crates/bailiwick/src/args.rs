@@ -14,7 +14,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     align, answers, audit, forgetting, gateway, import, ingest, keys, memory, operator, policy, quarantine,
-    setup,
+    recovery, setup,
 };
 
 /// About what one open tenant holds: four databases with their logs, a few readers and an audit file.
@@ -71,7 +71,7 @@ pub enum Command {
     Quarantine(quarantine::Command),
     /// Print a token from the built-in issuer
     Token(operator::Token),
-    /// Create, list and delete tenants
+    /// Create, list, delete, export and import tenants
     #[command(subcommand)]
     Tenant(operator::TenantCommand),
     /// Propose which nodes of two graphs are the same thing
@@ -90,6 +90,8 @@ pub enum Command {
     Answer(answers::Command),
     #[command(flatten)]
     Forgetting(forgetting::Command),
+    #[command(flatten)]
+    Recovery(recovery::Command),
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -136,6 +138,7 @@ impl Options {
         let mut config = self.config.as_deref().map(Config::read).transpose()?.unwrap_or_default();
         config.data = self.data.clone().or(config.data);
         config.ledger = variable("BAILIWICK_LEDGER").map(Into::into).or(config.ledger);
+        config.ledger_mirror = variable("BAILIWICK_LEDGER_MIRROR").map(Into::into).or(config.ledger_mirror);
         config.embedder = self.embedder.clone().or(config.embedder);
         config.embedding.model = variable("BAILIWICK_EMBEDDER_MODEL").or(config.embedding.model);
         config.embedding.model_dir =
@@ -157,21 +160,30 @@ impl Options {
         Ok(config)
     }
 
-    /// Opens the data directory, for a command that cannot work through a server.
-    pub fn service(&self) -> Result<Arc<Service>> {
+    /// For a command that cannot work through a server.
+    pub fn local_config(&self) -> Result<Config> {
         if self.url.is_some() {
             bail!("this command works on the data directory, not through --url (BAILIWICK_URL)");
         }
-        Ok(audit::keep_signed(Service::open(&self.config()?, Arc::new(SystemClock))?))
+        self.config()
     }
 
     /// For a command on which a mistyped path must not become a new install, where every check would pass.
-    pub fn existing_service(&self) -> Result<Arc<Service>> {
-        let folder = self.config()?.data_dir()?;
-        if self.url.is_none() && !folder.read_dir().is_ok_and(|mut files| files.next().is_some()) {
+    pub fn existing_config(&self) -> Result<Config> {
+        let config = self.local_config()?;
+        let folder = config.data_dir()?;
+        if !folder.read_dir().is_ok_and(|mut files| files.next().is_some()) {
             bail!("there is no data in {}", folder.display());
         }
-        self.service()
+        Ok(config)
+    }
+
+    pub fn service(&self) -> Result<Arc<Service>> {
+        Ok(audit::keep_signed(Service::open(&self.local_config()?, Arc::new(SystemClock))?))
+    }
+
+    pub fn existing_service(&self) -> Result<Arc<Service>> {
+        self.existing_config().and_then(|_| self.service())
     }
 
     pub fn tenant(&self) -> Name {

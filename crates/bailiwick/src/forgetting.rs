@@ -86,7 +86,11 @@ pub fn run(options: &Options, command: Command) -> Result<()> {
         )?)?),
         Command::Receipt(ReceiptCommand::Verify { file, keys }) => verify(options, &file, keys),
         Command::Sweep => {
-            let swept = options.existing_service()?.sweep(|| Ok(()))?;
+            let service = options.existing_service()?;
+            if let Err(error) = service.level_ledger() {
+                eprintln!("warning: {}", output::printable(&error.message));
+            }
+            let swept = service.sweep(|| Ok(()))?;
             answer(options, &swept, |swept| {
                 format!("Swept {} out of the files.", count(swept.records, "record"))
             })

@@ -17,6 +17,7 @@ mod operator;
 mod output;
 mod policy;
 mod quarantine;
+mod recovery;
 mod serve;
 mod setup;
 
@@ -72,6 +73,7 @@ fn run(Arguments { options, command }: Arguments) -> anyhow::Result<()> {
         Command::Answer(command) => answers::run(&options, command),
         Command::Quarantine(command) => quarantine::run(&options, command),
         Command::Forgetting(command) => forgetting::run(&options, command),
+        Command::Recovery(command) => recovery::run(&options, command),
         Command::Policy(command) => policy::run(&options, command),
     }
 }

@@ -49,6 +49,14 @@ pub enum TenantCommand {
     List,
     /// Destroy a tenant, with its key and all its data
     Delete { name: Name },
+    /// Print a whole tenant as JSON Lines, in the clear
+    Export { name: Name },
+    /// Make a new tenant of what `tenant export` printed
+    Import {
+        name: Name,
+        /// By default, standard input
+        file: Option<std::path::PathBuf>,
+    },
     /// Turn a tenant's built-in issuer back on, if no other way in is left
     Unlock { name: Name },
 }
@@ -96,6 +104,8 @@ pub fn tenant(options: &Options, command: TenantCommand) -> Result<()> {
             let deleted: Deleted = client()?.delete(&format!("/v1/tenants/{}", segment(&name)))?;
             answer(options, &deleted, |deleted| format!("Deleted the tenant {}.", deleted.id))
         }
+        TenantCommand::Export { name } => crate::recovery::export(options, &name),
+        TenantCommand::Import { name, file } => crate::recovery::import(options, &name, file),
         TenantCommand::Unlock { name } => {
             options.service()?.unlock_tenant(&name)?;
             answer(options, &json!({"name": name, "built_in_issuer": true}), |_| {

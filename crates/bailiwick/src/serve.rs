@@ -26,6 +26,7 @@ pub fn run(options: &Options, listen: Option<SocketAddr>) -> Result<()> {
     let config = options.config()?;
     let service = crate::audit::keep_signed(Service::open(&config, Arc::new(SystemClock))?);
     service.check_sinks()?;
+    service.keep_ballast();
     if service.start_embedder()? {
         eprintln!("Downloading the embedding model (90 MB), once. Requests that need it will wait.");
     }
@@ -37,6 +38,7 @@ pub fn run(options: &Options, listen: Option<SocketAddr>) -> Result<()> {
     std::thread::Builder::new().name("audit".into()).spawn(move || {
         loop {
             keeper.keep_trails();
+            keeper.keep_ballast();
             std::thread::sleep(UPKEEP_EVERY);
         }
     })?;

@@ -24,6 +24,10 @@ pub struct Config {
     pub data: Option<PathBuf>,
     /// The folder that keeps a restore from undoing a removal. By default, `ledger` in the data directory.
     pub ledger: Option<PathBuf>,
+    /// A second folder that is kept level with the ledger.
+    pub ledger_mirror: Option<PathBuf>,
+    /// Content is written only while this much of the disk stays free. By default, it depends on the disk's size.
+    pub reserve_bytes: Option<u64>,
     pub listen: SocketAddr,
     /// Where clients reach the server, if that is through a proxy.
     pub public_url: Option<Url>,
@@ -75,6 +79,8 @@ impl Default for Config {
         Self {
             data: None,
             ledger: None,
+            ledger_mirror: None,
+            reserve_bytes: None,
             listen: (Ipv4Addr::LOCALHOST, 7878).into(),
             public_url: None,
             mcp_origins: Vec::new(),

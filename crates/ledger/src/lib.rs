@@ -2,8 +2,10 @@
 //! it back too, and it is replayed over whatever the database then holds.
 //!
 //! Each tenant has one file that only grows, `TENANT-ID.ledger`. A line is one entry, sealed under the master key
-//! and written in base64. Entries hold ids and keyed hashes, never a person's name.
+//! and written in base64. Entries hold ids and keyed hashes, never a person's name. The file `origins`
+//! tells copies of one ledger from a folder that was begun anew, or that is another install's.
 
+mod copies;
 mod entry;
 
 use std::fs::{self, File};
@@ -11,15 +13,18 @@ use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bailiwick_model::{Error, Result, TenantId};
+use bailiwick_model::{Error, Id, Result, TenantId};
 use bailiwick_seal::Key;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+pub use copies::copy_ledger;
 pub use entry::{Entry, Mark};
 use serde::{Deserialize, Serialize};
 
+#[derive(Clone)]
 pub struct Ledger {
     folder: PathBuf,
+    mirror: Option<PathBuf>,
     key: Arc<Key>,
 }
 
@@ -27,7 +32,7 @@ pub struct Ledger {
 pub struct Book {
     path: PathBuf,
     tenant: TenantId,
-    key: Arc<Key>,
+    ledger: Ledger,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,10 +42,22 @@ struct Line {
     entries: Vec<Entry>,
 }
 
+/// No database has this commit, so a ledger that ends with it is replayed.
+const UNREACHED: Mark = Mark { sequence: i64::MAX as u64, nonce: Id([0; 16]) };
+
 impl Ledger {
     pub fn open(folder: &Path, key: Arc<Key>) -> Result<Self> {
         fs::create_dir_all(folder).map_err(failed)?;
-        Ok(Self { folder: folder.into(), key })
+        let ledger = Self::at(folder, key);
+        if ledger.origins()?.is_empty() {
+            ledger.add_origins(&[Id::random()])?;
+        }
+        Ok(ledger)
+    }
+
+    /// A folder that may or may not hold a ledger, and is left as it is.
+    pub fn at(folder: &Path, key: Arc<Key>) -> Self {
+        Self { folder: folder.into(), mirror: None, key }
     }
 
     pub fn folder(&self) -> &Path {
@@ -48,7 +65,7 @@ impl Ledger {
     }
 
     pub fn of(&self, tenant: TenantId) -> Book {
-        Book { path: self.folder.join(format!("{tenant}.ledger")), tenant, key: self.key.clone() }
+        Book { path: self.folder.join(format!("{tenant}.ledger")), tenant, ledger: self.clone() }
     }
 }
 
@@ -73,6 +90,11 @@ impl Book {
         self.write(Vec::new(), |_| Some(mark), Some(mark))
     }
 
+    /// Has every entry replayed, whatever the database's history. `entries` are added first.
+    pub fn demand_replay(&self, entries: Vec<Entry>) -> Result<()> {
+        self.append(UNREACHED, entries)
+    }
+
     pub fn note_removal(&self) -> Result<()> {
         self.write(Vec::new(), |_| None, None)
     }
@@ -89,13 +111,15 @@ impl Book {
 
     /// Every entry, oldest first. `visit` may append.
     pub fn entries(&self, visit: &mut dyn FnMut(Entry) -> Result<()>) -> Result<()> {
+        self.lines(&mut |line| self.open(&line)?.entries.into_iter().try_for_each(&mut *visit))
+    }
+
+    /// Each whole line, without its end.
+    fn lines(&self, visit: &mut dyn FnMut(Vec<u8>) -> Result<()>) -> Result<()> {
         let Some(mut file) = self.to_read()? else { return Ok(()) };
         let (end, _) = last_line(&mut file).map_err(failed)?;
         file.rewind().map_err(failed)?;
-        for line in BufReader::new(file.take(end)).split(b'\n') {
-            self.open(&line.map_err(failed)?)?.entries.into_iter().try_for_each(&mut *visit)?;
-        }
-        Ok(())
+        BufReader::new(file.take(end)).split(b'\n').try_for_each(|line| visit(line.map_err(failed)?))
     }
 
     fn to_read(&self) -> Result<Option<File>> {
@@ -111,32 +135,31 @@ impl Book {
         after: impl FnOnce(Mark) -> Option<Mark>,
         first: Option<Mark>,
     ) -> Result<()> {
-        let mut file =
-            File::options().read(true).append(true).create(true).open(&self.path).map_err(failed)?;
-        file.lock().map_err(failed)?;
-        let (end, last) = last_line(&mut file).map_err(failed)?;
+        let mut file = self.lock()?;
+        let (_, last) = last_line(&mut file).map_err(failed)?;
         let mark =
             last.map(|line| self.open(&line)).transpose()?.map_or(first, |line| line.mark.and_then(after));
-        let plain = serde_json::to_vec(&Line { mark, entries }).map_err(Error::internal)?;
-        let line = STANDARD.encode(self.key.seal(&[b"ledger", &self.tenant.0], plain)?) + "\n";
-        // What lies behind the last whole line was cut short by a crash, and was never acknowledged.
-        file.set_len(end)
-            .and_then(|()| file.write_all(line.as_bytes()))
-            .and_then(|()| file.sync_data())
-            .map_err(failed)?;
-        match self.path.parent() {
-            Some(folder) if end == 0 && cfg!(unix) => {
-                File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed)
-            }
-            _ => Ok(()),
-        }
+        extend(&mut file, &self.path, &self.seal(&Line { mark, entries })?)?;
+        // The removal holds without the mirror, and upkeep reports one that stays away.
+        _ = self.level_locked(&mut file);
+        Ok(())
+    }
+
+    fn lock(&self) -> Result<File> {
+        lock(&self.path)
+    }
+
+    /// With its end.
+    fn seal(&self, line: &Line) -> Result<Vec<u8>> {
+        let plain = serde_json::to_vec(line).map_err(Error::internal)?;
+        Ok((STANDARD.encode(self.ledger.key.seal(&[b"ledger", &self.tenant.0], plain)?) + "\n").into())
     }
 
     fn open(&self, line: &[u8]) -> Result<Line> {
         let plain = STANDARD
             .decode(line.trim_ascii_end())
             .ok()
-            .and_then(|sealed| self.key.open(&[b"ledger", &self.tenant.0], sealed).ok());
+            .and_then(|sealed| self.ledger.key.open(&[b"ledger", &self.tenant.0], sealed).ok());
         plain.and_then(|plain| serde_json::from_slice(&plain).ok()).ok_or_else(|| {
             Error::damaged(format!(
                 "the ledger's file {}.ledger is damaged, or is another install's; put back a copy",
@@ -144,6 +167,23 @@ impl Book {
             ))
         })
     }
+}
+
+fn lock(path: &Path) -> Result<File> {
+    let file = File::options().read(true).append(true).create(true).open(path).map_err(failed)?;
+    file.lock().map_err(failed).map(|()| file)
+}
+
+/// Adds whole lines to a locked file, durably.
+fn extend(file: &mut File, path: &Path, lines: &[u8]) -> Result<()> {
+    let (end, _) = last_line(file).map_err(failed)?;
+    // What lies behind the last whole line was cut short by a crash, and was never acknowledged.
+    file.set_len(end).and_then(|()| file.write_all(lines)).and_then(|()| file.sync_data()).map_err(failed)?;
+    if end == 0 { sync_name(path).map_err(failed) } else { Ok(()) }
+}
+
+fn sync_name(file: &Path) -> std::io::Result<()> {
+    file.parent().filter(|_| cfg!(unix)).map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }
 
 fn failed(error: std::io::Error) -> Error {

@@ -122,7 +122,7 @@ impl Directory {
         self.barred.contains(&fingerprint)
     }
 
-    pub(crate) fn all(&self) -> impl Iterator<Item = (Section, &Name, &Entry)> {
+    pub fn all(&self) -> impl Iterator<Item = (Section, &Name, &Entry)> {
         self.entries
             .iter()
             .flat_map(|(section, entries)| entries.iter().map(|(name, entry)| (*section, name, entry)))

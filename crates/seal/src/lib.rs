@@ -34,12 +34,26 @@ pub struct Key {
 }
 
 impl Key {
+    /// The length of what [`Key::wrap`] gives.
+    pub const WRAPPED_BYTES: usize = 32 + 16 + NONCE_LEN;
+
     pub fn new(secret: &Secret) -> Result<Self> {
         let derive = |purpose| Secret(Zeroizing::new(blake3::derive_key(purpose, secret.expose())));
         // GCM-SIV, because nonces are random and one key seals without limit.
         let cipher = UnboundKey::new(&AES_256_GCM_SIV, derive("bailiwick 1 sealing").expose())
             .map_err(|_| Error::internal("the cipher refused its key"))?;
         Ok(Self { cipher: LessSafeKey::new(cipher), hashing: derive("bailiwick 1 hashing") })
+    }
+
+    /// All that is needed to compute this key's hashes. It opens nothing.
+    pub fn hashing(&self) -> &Secret {
+        &self.hashing
+    }
+
+    /// Seals as before, and hashes as the key that `hashing` came from.
+    #[must_use]
+    pub fn hashing_with(self, hashing: Secret) -> Self {
+        Self { hashing, ..self }
     }
 
     /// Encrypts `plain` in place. It opens only for the same `place`, so sealed bytes cannot be moved.
@@ -133,6 +147,26 @@ pub fn sha256<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     let mut context = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
     parts.into_iter().for_each(|part| context.update(part.as_bytes()));
     hex::encode(context.finish())
+}
+
+/// The SHA-256 of lines, each with its end, as `sha256sum` gives it for a file of them.
+pub struct LineSum(aws_lc_rs::digest::Context);
+
+impl Default for LineSum {
+    fn default() -> Self {
+        Self(aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256))
+    }
+}
+
+impl LineSum {
+    pub fn add(&mut self, line: &[u8]) {
+        self.0.update(line);
+        self.0.update(b"\n");
+    }
+
+    pub fn finish(self) -> String {
+        hex::encode(self.0.finish())
+    }
 }
 
 #[cfg(test)]

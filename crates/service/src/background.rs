@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bailiwick_jobs::{Jobs, Lease};
-use bailiwick_model::{Name, RecordId, RequestId, Result, TenantId};
+use bailiwick_model::{Code, Name, RecordId, RequestId, Result, TenantId};
 use bailiwick_store::tenant_gone;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -41,13 +41,15 @@ pub(crate) struct Extract {
     pub conversation: RecordId,
 }
 
+impl Place {
+    pub fn of(tenant: &Tenant, request_id: RequestId) -> Self {
+        Self { name: tenant.name.clone(), id: tenant.id, request_id }
+    }
+}
+
 impl Call<'_> {
     pub fn place(&self) -> Place {
-        Place {
-            name: self.caller.credential.tenant.clone(),
-            id: self.tenant.id,
-            request_id: self.caller.request_id,
-        }
+        Place::of(&self.tenant, self.caller.request_id)
     }
 
     /// Has the tenant's unchecked writes judged again. If that cannot be noted, a reviewer still can.
@@ -84,12 +86,27 @@ impl Service {
     pub fn keep_up(&self) {
         self.door.forget_idle_subjects();
         self.tenants.trim();
+        self.disk.make_room();
+        self.disk.folder().into_iter().for_each(crate::recovery::clear_abandoned);
+        if let Err(error) = self.level_ledger() {
+            tracing::warn!(%error, "the ledger's mirror is behind");
+        }
         if self.jobs.pending("sweep").is_ok_and(|job| job.is_none())
             && let Err(error) = self.jobs.enqueue("sweep", Work::Sweep)
         {
             tracing::warn!(%error, "no sweep could be scheduled");
         }
         run_due(&self.jobs, |lease| self.work(lease, &mut |_| {}));
+    }
+
+    /// Has some of the disk held back for when something else fills it. For a server, beside [`Self::keep_up`].
+    pub fn keep_ballast(&self) {
+        self.disk.keep_ballast();
+    }
+
+    /// Catches the ledger's mirror up. What only the mirror had is replayed before its tenant answers again.
+    pub fn level_ledger(&self) -> Result<()> {
+        self.install.ledger.level(&mut |id| self.tenants.doubt(id))
     }
 
     /// Moves each extraction that is due on by one prompt. Returns whether there was any.
@@ -133,7 +150,14 @@ impl Service {
             },
             Work::Sweep => {
                 lease.again_in(self.sweep_interval);
-                self.sweep(|| lease.renew()).map(drop)
+                match self.sweep(|| lease.renew()) {
+                    // Trying again would mend nothing, and its back-off would delay the other tenants' sweeps.
+                    Err(error) if error.code == Code::Damaged => {
+                        tracing::error!(%error, "a tenant could not be swept");
+                        Ok(())
+                    }
+                    swept => swept.map(drop),
+                }
             }
             Work::Reindex(recipe) => self.reindex_to(&recipe, lease, progress),
         }

@@ -63,6 +63,7 @@ impl Service {
         action: Action,
         run: impl FnOnce(&mut Call) -> Result<T>,
     ) -> Result<T> {
+        self.disk.make_room();
         let (credential, now) = (&caller.credential, self.now());
         let (tenant, head) = self.fresh(credential.tenant.as_ref())?;
         if tenant.is_newer_than(caller) {
@@ -226,6 +227,9 @@ impl Call<'_> {
             if ops.is_empty() {
                 return Ok(answer);
             }
+            if self.adds_content(&ops) {
+                self.service.disk.admit(&ops)?;
+            }
             // A membership may have run out while the embedder worked.
             if !self.scope.is_current(&tenant.directory(), self.service.now()) {
                 continue;
@@ -251,6 +255,18 @@ impl Call<'_> {
             }
         }
         Err(busy())
+    }
+
+    /// New text or a new record, as opposed to a change of access, which a write by key can be too.
+    fn adds_content(&self, ops: &[Op]) -> bool {
+        let puts = || {
+            ops.iter()
+                .filter_map(|op| if let Op::Put { id, parts, .. } = op { Some((id, parts)) } else { None })
+        };
+        let first_versions = self.event.records.iter().filter(|touch| touch.version == Some(1));
+        let new: foldhash::HashSet<_> = first_versions.map(|touch| touch.id.record).collect();
+        matches!(self.event.action, Action::Write | Action::Feedback)
+            && puts().any(|(id, parts)| parts.is_some() || new.contains(id))
     }
 
     fn describe_scope(&mut self) {

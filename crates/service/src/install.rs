@@ -1,6 +1,6 @@
 //! What all tenants share: the store, the master key, and the settings and keys sealed under it.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use bailiwick_jobs::Jobs;
 use bailiwick_ledger::Ledger;
 use bailiwick_model::{Clock, Error, Name, Result, TenantId, Time};
 use bailiwick_seal::{Key, Secret, Signer};
-use bailiwick_store::sqlite::Sqlite;
+use bailiwick_store::sqlite::{InUse, Sqlite};
 use bailiwick_store::{NewTenantRow, Store};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 
 use crate::trail::Checkpoints;
 
-const MASTER_KEY_FILE: &str = "master.key";
+pub const MASTER_KEY_FILE: &str = "master.key";
 
 pub struct Install {
     pub store: Arc<dyn Store>,
@@ -32,6 +32,10 @@ impl Install {
     pub fn new(store: Arc<dyn Store>, master: &Secret, ledger: &Path) -> Result<Self> {
         let master = Arc::new(Key::new(master)?);
         Ok(Self { store, ledger: Ledger::open(ledger, master.clone())?, master, scratch: None })
+    }
+
+    pub fn open(folder: &Path, lock: InUse, master: &Secret, ledger: &Path) -> Result<Self> {
+        Self::new(Arc::new(Sqlite::open_under(folder, lock)?), master, ledger)
     }
 
     pub fn in_memory() -> Result<Self> {
@@ -63,6 +67,11 @@ impl Install {
                 }
             }
         }
+    }
+
+    /// Signs receipts and the audit trail's checkpoints.
+    pub fn signer(&self) -> Result<Signer> {
+        Signer::new(&self.secret("key/evidence")?)
     }
 
     pub fn queue<W: Serialize + DeserializeOwned>(&self, name: &str, clock: &Arc<dyn Clock>) -> Jobs<W> {
@@ -101,14 +110,31 @@ impl Install {
         if self.store.tenant(name.as_ref())?.is_some() {
             return Ok(false);
         }
+        let row = self.new_tenant(name, created_at, None)?;
+        Checkpoints { install: self, signer }.begin(row.id, created_at)?;
+        self.store.create_tenant(&row)
+    }
+
+    /// An imported tenant keeps the `hashing` of its source, by which alone it knows those who were erased there.
+    pub fn new_tenant(
+        &self,
+        name: Option<Name>,
+        created_at: Time,
+        hashing: Option<Secret>,
+    ) -> Result<NewTenantRow> {
         let id = if name.is_some() { TenantId::random() } else { TenantId::GLOBAL };
-        let wrapped_key = self.master.wrap(&key_place(&id, name.as_ref()), &Secret::random())?;
-        Checkpoints { install: self, signer }.begin(id, created_at)?;
-        self.store.create_tenant(&NewTenantRow { id, name, wrapped_key, created_at })
+        let secrets = [Secret::random()].into_iter().chain(hashing);
+        let wrapped = secrets.map(|secret| self.master.wrap(&key_place(&id, name.as_ref()), &secret));
+        let wrapped_key = wrapped.collect::<Result<Vec<_>>>()?.concat();
+        Ok(NewTenantRow { id, name, wrapped_key, created_at })
     }
 
     pub fn tenant_key(&self, row: &NewTenantRow) -> Result<Key> {
-        Key::new(&self.master.unwrap(&key_place(&row.id, row.name.as_ref()), row.wrapped_key.clone())?)
+        let unwrap =
+            |wrapped: &[u8]| self.master.unwrap(&key_place(&row.id, row.name.as_ref()), wrapped.into());
+        let (own, hashing) = row.wrapped_key.split_at(Key::WRAPPED_BYTES.min(row.wrapped_key.len()));
+        let key = Key::new(&unwrap(own)?)?;
+        if hashing.is_empty() { Ok(key) } else { Ok(key.hashing_with(unwrap(hashing)?)) }
     }
 }
 
@@ -117,38 +143,48 @@ fn key_place<'a>(id: &'a TenantId, name: Option<&'a Name>) -> [&'a [u8]; 3] {
     [b"tenant", &id.0, name.map_or(&[], |name| name.as_bytes())]
 }
 
-/// The key that was given, or else the one in the data directory. Creates the directory, and a key for a new one.
+pub fn unusable(folder: &Path) -> impl Fn(std::io::Error) -> Error + Copy {
+    move |error| {
+        Error::unavailable(format!("the data directory {} cannot be used: {error}", folder.display()))
+    }
+}
+
+pub fn create_folder(folder: &Path) -> Result<()> {
+    bailiwick_backup::create_private(folder).map_err(unusable(folder))
+}
+
+/// The key that was given, or else the one in the data directory, if there is one.
+pub fn known_master_key(folder: &Path, given: Option<&str>) -> Result<Option<Secret>> {
+    match given {
+        Some(given) => decode(given, "BAILIWICK_MASTER_KEY").map(Some),
+        None => match fs::read_to_string(folder.join(MASTER_KEY_FILE)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            text => decode(&text.map_err(unusable(folder))?, MASTER_KEY_FILE).map(Some),
+        },
+    }
+}
+
+/// The same, but a new data directory gets a key.
 pub fn master_key(folder: &Path, given: Option<&str>) -> Result<Secret> {
     let file = folder.join(MASTER_KEY_FILE);
-    let failed = |error| {
-        Error::unavailable(format!("the data directory {} cannot be used: {error}", folder.display()))
-    };
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder).map_err(failed)?;
-    if let Some(given) = given {
-        return decode(given, "BAILIWICK_MASTER_KEY");
-    }
     // In this order: the key is written before the store, perhaps by another process right now.
-    if Sqlite::exists_in(folder) && !file.exists() {
-        return Err(Error::damaged(format!(
+    if given.is_none() && !Sqlite::exists_in(folder) && !file.exists() {
+        create_key_file(folder, &Secret::random()).map_err(unusable(folder))?;
+    }
+    known_master_key(folder, given)?.ok_or_else(|| {
+        Error::damaged(format!(
             "{} is missing, and the data cannot be opened without it; put it back or set BAILIWICK_MASTER_KEY",
             file.display()
-        )));
-    }
-    if !file.exists() {
-        create_key_file(folder, &file).map_err(failed)?;
-    }
-    decode(&fs::read_to_string(&file).map_err(failed)?, MASTER_KEY_FILE)
+        ))
+    })
 }
 
 /// Whole or not at all, readable only by its owner, and never over a rival's.
-fn create_key_file(folder: &Path, file: &Path) -> std::io::Result<()> {
+pub fn create_key_file(folder: &Path, master: &Secret) -> std::io::Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    writeln!(draft, "{}", STANDARD.encode(Secret::random().expose()))?;
+    writeln!(draft, "{}", STANDARD.encode(master.expose()))?;
     draft.as_file().sync_all()?;
-    match draft.persist_noclobber(file) {
+    match draft.persist_noclobber(folder.join(MASTER_KEY_FILE)) {
         Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
         _ => Ok(()),
     }

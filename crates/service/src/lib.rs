@@ -11,6 +11,7 @@ mod conversations;
 mod cursor;
 mod data_loss;
 mod directory;
+mod disk;
 mod forgetting;
 mod gate;
 mod graph;
@@ -18,6 +19,7 @@ mod identity;
 mod install;
 mod links;
 mod records;
+mod recovery;
 mod reindex;
 mod review;
 mod scim;
@@ -39,13 +41,15 @@ use bailiwick_jobs::Jobs;
 use bailiwick_model::{Clock, Limits, Name, Result, Time};
 pub use bailiwick_policy::answer;
 use bailiwick_seal::Signer;
-use bailiwick_store::sqlite::Sqlite;
+use bailiwick_store::sqlite::InUse;
 use content::Pipelines;
 use data_loss::Providers;
+use disk::Disk;
 pub use forgetting::Swept;
 pub use identity::Caller;
 use identity::Door;
 use install::Install;
+pub use recovery::{BackedUp, Damage, Moved, Restore, Restored, RestoredTenant, Undone, backup, restore};
 pub use reindex::ReindexProgress;
 use tenant::OpenTenants;
 
@@ -53,6 +57,7 @@ pub struct Service {
     limits: Limits,
     clock: Arc<dyn Clock>,
     install: Arc<Install>,
+    disk: Disk,
     door: Door,
     /// Signs receipts and the audit trail's checkpoints.
     signer: Signer,
@@ -98,23 +103,27 @@ impl Service {
     /// Opens the configured data directory, creating it on first use.
     pub fn open(config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
         let folder = config.data_dir()?;
+        install::create_folder(&folder)?;
+        let (disk, lock) = (Disk::new(&folder, config), InUse::shared(&folder)?);
+        disk.make_room();
+        // A restore may bring another master key.
+        recovery::settle(&folder, &config.ledger_dir()?)?;
         let master = install::master_key(&folder, config.master_key.as_deref())?;
-        Self::new(
-            Install::new(Arc::new(Sqlite::open(&folder)?), &master, &config.ledger_dir()?)?,
-            config,
-            clock,
-        )
+        let mut install = Install::open(&folder, lock, &master, &config.ledger_dir()?)?;
+        install.ledger = install.ledger.with_mirror(config.ledger_mirror.clone());
+        install.ledger.check_mirror()?;
+        Self::new(install, disk, config, clock)
     }
 
     /// An install that lasts as long as the value, for tests.
     pub fn in_memory(config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
-        Self::new(Install::in_memory()?, config, clock)
+        Self::new(Install::in_memory()?, Disk::default(), config, clock)
     }
 
-    fn new(install: Install, config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
+    fn new(install: Install, disk: Disk, config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
         let install = Arc::new(install);
         let door = Door::new(&install, &config.limits)?;
-        let signer = Signer::new(&install.secret("key/evidence")?)?;
+        let signer = install.signer()?;
         for name in [None, Some(Name::DEFAULT)] {
             if install.store.tenant(name.as_ref())?.is_none() {
                 install.create_tenant(name, clock.now(), &signer)?;
@@ -122,6 +131,7 @@ impl Service {
         }
         Ok(Self {
             limits: config.limits.clone(),
+            disk,
             door,
             signer,
             trails: trail::Trails::new(&config.audit),

@@ -72,8 +72,10 @@ impl Service {
 
     fn has_records(&self) -> Result<bool> {
         for row in self.install.store.tenants()? {
-            if !self.install.store.open(row.tenant.id).snapshot()?.scan(0, 1)?.is_empty() {
-                return Ok(true);
+            match self.install.store.open(row.tenant.id).snapshot().and_then(|snapshot| snapshot.scan(0, 1)) {
+                Ok(first) if first.is_empty() => {}
+                Err(error) if error.code != Code::Damaged => return Err(error),
+                _ => return Ok(true),
             }
         }
         Ok(false)
@@ -86,6 +88,7 @@ impl Service {
         progress: &mut dyn FnMut(ReindexProgress),
     ) -> Result<()> {
         let pipeline = self.pipelines.by_recipe(recipe)?;
+        let mut damage = None;
         for row in self.install.store.tenants()? {
             let name = row.tenant.name.as_ref();
             let mut step = |records| {
@@ -95,9 +98,15 @@ impl Service {
             let moved = self.fresh(name).and_then(|(tenant, _)| {
                 Move { service: self, tenant: &tenant, pipeline: &pipeline, step: &mut step }.run()
             });
-            moved.or_else(|error| if error == tenant_gone() { Ok(()) } else { Err(error) })?;
+            match moved {
+                Err(error) if error == tenant_gone() => {}
+                Err(error) if error.code == Code::Damaged => {
+                    damage = Some(crate::tenants::in_tenant(name, &error))
+                }
+                moved => moved?,
+            }
         }
-        self.pipelines.keep_only(recipe)
+        damage.map_or_else(|| self.pipelines.keep_only(recipe), Err)
     }
 }
 
@@ -232,7 +241,9 @@ impl Move<'_> {
             let parts = self.tenant.seal_passages(record, staged, &prepared.features, &prepared.passages)?;
             Ok(Op::Stage { id: record.id, side: staged.side(), parts })
         });
-        self.commit_undisturbed(expect, ops.collect::<Result<_>>()?)
+        let ops = ops.collect::<Result<Vec<_>>>()?;
+        self.service.disk.admit(&ops)?;
+        self.commit_undisturbed(expect, ops)
     }
 
     fn clear(&mut self, leftover: Generation, expect: &[Expect]) -> Result<()> {

@@ -10,7 +10,7 @@ mod sealed;
 use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use bailiwick_ledger::Book;
 use bailiwick_model::directory::{Entry, Retention, Section};
@@ -45,7 +45,7 @@ pub struct Tenant {
     doubts: AtomicU64,
     settled: AtomicU64,
     settling: Mutex<()>,
-    replaying: AtomicBool,
+    replaying: Mutex<Option<std::thread::ThreadId>>,
     /// Held exclusively by a write that keeps losing races, and shared by the others while they commit.
     pub turns: RwLock<()>,
     entries: RwLock<Entries>,
@@ -103,7 +103,7 @@ impl Tenant {
             doubts: AtomicU64::new(1),
             settled: AtomicU64::new(0),
             settling: Mutex::default(),
-            replaying: AtomicBool::new(false),
+            replaying: Mutex::default(),
             turns: RwLock::default(),
             entries,
             scopes: Mutex::new(Cache::with_weighter(CACHED_PRINCIPALS, ByPrincipals)),

@@ -9,6 +9,11 @@ use crate::call::Call;
 use crate::cursor::Cursors;
 use crate::{Caller, Service};
 
+/// For work that goes through all tenants. `None` names the global corpus.
+pub(crate) fn in_tenant(name: Option<&Name>, error: &Error) -> Error {
+    Error::new(error.code, format!("{:?}: {error}", name.map_or("the global corpus", |name| name)))
+}
+
 impl Service {
     pub fn create_tenant(&self, caller: &Caller, NewTenant { name }: NewTenant) -> Result<Tenant> {
         self.call_as_operator(caller, Action::CreateTenant, |call| {

@@ -5,6 +5,7 @@ mod delivery;
 mod exposure;
 mod grants;
 mod query;
+mod replaced;
 mod upkeep;
 mod verify;
 mod watch;
@@ -21,6 +22,7 @@ use bailiwick_store::TenantStore;
 pub(crate) use checkpoints::Checkpoints;
 use foldhash::HashMap;
 use parking_lot::Mutex;
+pub(crate) use replaced::has_all_of;
 use watch::Watch;
 
 use crate::call::Call;

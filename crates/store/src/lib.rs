@@ -112,3 +112,8 @@ pub trait Snapshot {
 pub fn tenant_gone() -> Error {
     Error::unauthenticated("the tenant of this token does not exist")
 }
+
+/// Nothing was written, and a smaller commit may still fit.
+pub fn disk_full() -> Error {
+    Error::unavailable("the disk is full; nothing was written")
+}

@@ -121,6 +121,8 @@ pub enum Op {
     /// Puts or (with `None`) deletes an entry.
     Entry(Digest, Option<Vec<u8>>),
     RaisePolicyVersion,
+    /// For an import, which goes on from the version that its source had.
+    SkipPolicyVersions(u32),
 }
 
 pub struct Commit {

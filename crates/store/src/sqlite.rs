@@ -11,6 +11,8 @@
 
 mod commit;
 mod database;
+mod disk;
+mod files;
 mod group_commit;
 mod snapshot;
 mod tenant;
@@ -23,11 +25,15 @@ use std::sync::Arc;
 
 use bailiwick_model::{Id, Name, Result, TenantId, Time};
 use database::{Database, Failure, Schema};
+pub use disk::{InUse, Space, sync_folder};
+pub use files::TenantFiles;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use tenant::SqliteTenant;
 
 use crate::{NewTenantRow, Store, TenantRow, TenantStore};
+
+const TENANTS: &str = "tenants";
 
 const SYSTEM: Schema = Schema {
     file: "system.db",
@@ -50,7 +56,7 @@ enum Place {
 impl Place {
     fn of_tenant(&self, tenant: TenantId) -> Self {
         match self {
-            Self::Disk(root) => Self::Disk(root.join("tenants").join(tenant.to_string())),
+            Self::Disk(root) => Self::Disk(root.join(TENANTS).join(tenant.to_string())),
             Self::Memory(prefix) => Self::Memory(format!("{prefix}-{tenant}")),
         }
     }
@@ -68,8 +74,7 @@ pub struct Sqlite {
     system: Mutex<Connection>,
     /// A database in memory lasts only while something holds it open.
     in_memory: Mutex<HashMap<TenantId, Arc<SqliteTenant>>>,
-    /// Shared by every process, so that a restore or a migration can tell that it is alone.
-    _lock: Option<File>,
+    _lock: Option<InUse>,
 }
 
 impl Sqlite {
@@ -78,10 +83,47 @@ impl Sqlite {
         folder.join(SYSTEM.file).exists()
     }
 
+    /// Copies what the tenants share, while others may be writing. Returns the tenants that the copy lists.
+    pub fn copy_shared(from: &Path, to: &Path) -> Result<Vec<TenantRow>> {
+        files::copy_database(&from.join(SYSTEM.file), &to.join(SYSTEM.file))?;
+        Self::at(Place::Disk(to.into()), None)?.tenants()
+    }
+
+    /// Puts one install in the place of another. Nothing may have either open. It can be repeated after a crash.
+    pub fn move_install(from: &Path, to: &Path) -> Result<()> {
+        if from.join(TENANTS).exists() {
+            Place::Disk(to.join(TENANTS)).remove()?;
+            fs::rename(from.join(TENANTS), to.join(TENANTS)).or_fail()?;
+        }
+        if Self::exists_in(from) {
+            let logs = ["-wal", "-shm"].map(|ending| format!("{}{ending}", SYSTEM.file));
+            if logs.iter().any(|log| from.join(log).exists()) {
+                // The last connection to close takes the log into the database.
+                drop(Database::new(&Place::Disk(from.into()), &SYSTEM).open()?);
+            }
+            logs.iter()
+                .map(|log| to.join(log))
+                .filter(|log| log.exists())
+                .try_for_each(fs::remove_file)
+                .or_fail()?;
+            sync_folder(to)?;
+            fs::rename(from.join(SYSTEM.file), to.join(SYSTEM.file)).or_fail()?;
+        }
+        sync_folder(to)
+    }
+
+    /// Whether the folder holds any part of an install, even of one that can no longer be opened.
+    pub fn has_remains_in(folder: &Path) -> bool {
+        Self::exists_in(folder) || folder.join(TENANTS).exists()
+    }
+
     /// Opens the install in an existing folder, or starts one there.
     pub fn open(folder: &Path) -> Result<Self> {
-        let lock = File::create(folder.join("in-use.lock")).or_fail()?;
-        lock.lock_shared().or_fail()?;
+        Self::open_under(folder, InUse::shared(folder)?)
+    }
+
+    /// The same, for whoever has the folder's lock already.
+    pub fn open_under(folder: &Path, lock: InUse) -> Result<Self> {
         let root = Place::Disk(folder.into());
         // Two first runs at once would otherwise race to create the schema.
         let setup = File::create(folder.join("setup.lock")).or_fail()?;
@@ -94,7 +136,7 @@ impl Sqlite {
         Self::at(Place::Memory(Id::random().to_string()), None)
     }
 
-    fn at(root: Place, lock: Option<File>) -> Result<Self> {
+    fn at(root: Place, lock: Option<InUse>) -> Result<Self> {
         let system = Database::new(&root, &SYSTEM).create()?;
         Ok(Self { root, system: Mutex::new(system), in_memory: Mutex::default(), _lock: lock })
     }

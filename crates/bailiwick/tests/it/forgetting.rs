@@ -7,6 +7,7 @@ mod files;
 mod holds;
 mod ledger;
 mod receipts;
+mod recovery;
 mod retention;
 
 use std::path::Path;

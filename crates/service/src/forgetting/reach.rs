@@ -28,6 +28,16 @@ pub struct Reached {
 impl Reach<'_> {
     /// Plans the erasure, and adds to `tally` those of its records that are `counted`.
     pub fn plan(&self, tally: &mut Removal, counted: impl Fn(&Record) -> Result<bool>) -> Result<Reached> {
+        self.plan_some(None, tally, counted)
+    }
+
+    /// The same for at `most` so many records, the newest first, since what was derived is found through its source.
+    pub fn plan_some(
+        &self,
+        most: Option<usize>,
+        tally: &mut Removal,
+        counted: impl Fn(&Record) -> Result<bool>,
+    ) -> Result<Reached> {
         let (reader, tenant) = (self.reader, self.reader.tenant);
         let stand_ins = self.ids()?;
         let ids: Vec<_> = stand_ins.keys().cloned().collect();
@@ -47,10 +57,17 @@ impl Reach<'_> {
         doomed.extend(own);
         others.retain(|id| !doomed.contains(id));
 
-        let mut reached = Reached::default();
+        let (mut reached, mut doomed) = (Reached::default(), Vec::from_iter(doomed));
+        if most.is_some() {
+            let position = |id| reader.record(Find::Id(id)).ok().flatten().map(|stored| stored.position);
+            doomed.sort_by_cached_key(|id| std::cmp::Reverse(position(*id)));
+        }
         for (id, goes) in
             doomed.into_iter().map(|id| (id, true)).chain(others.into_iter().map(|id| (id, false)))
         {
+            if most == Some(reached.ops.len()) {
+                break;
+            }
             let Some(Stored { record, stamp, .. }) = reader.record(Find::Id(id))? else { continue };
             let forgetful = (!goes).then(|| {
                 let mut forgetful = record.clone();

@@ -39,16 +39,6 @@ impl Service {
         tenant.refresh().map(|head| (tenant, head))
     }
 
-    /// Replays the ledger over every tenant that needs it, as after a restore.
-    pub fn replay_ledger(&self) -> Result<()> {
-        for row in self.install.store.tenants()? {
-            self.fresh(row.tenant.name.as_ref())
-                .map(drop)
-                .or_else(|error| if error == tenant_gone() { Ok(()) } else { Err(error) })?;
-        }
-        Ok(())
-    }
-
     /// An erasure that a crash cut short must not leave its records readable until its job is next due.
     fn resume(&self, tenant: &Tenant) -> Result<()> {
         for job in self.jobs.all(&job_name(tenant, None))? {
@@ -72,7 +62,9 @@ impl Service {
         Ok(())
     }
 
-    fn replay(&self, tenant: &Tenant) -> Result<()> {
+    pub(crate) fn replay(&self, tenant: &Tenant) -> Result<()> {
+        // The mirror may have what a rollback took from the ledger. Upkeep reports one that is away.
+        _ = tenant.ledger.level();
         match tenant.ledger.demand()? {
             Demand::Nothing => return Ok(()),
             Demand::Commit(mark) if tenant.store.snapshot()?.descends_from(mark.sequence, mark.nonce)? => {
@@ -99,8 +91,13 @@ impl Service {
                     deleted.extend(rows.into_iter().flatten().map(|row| row.id));
                 }
                 Entry::Erasure { id, item, remains, cut_off } => {
-                    erasures.retain(|earlier| earlier.id != id);
-                    erasures.push(Erasure { id, item: *item, remains, cut_off });
+                    // In ledgers that were merged, an erasure's beginning can come after its end.
+                    let is_done = |item: &WorkItem| item.state == Progress::Completed;
+                    erasures
+                        .retain(|earlier| earlier.id != id || (is_done(&earlier.item) && !is_done(&item)));
+                    if erasures.iter().all(|earlier| earlier.id != id) {
+                        erasures.push(Erasure { id, item: *item, remains, cut_off });
+                    }
                 }
                 Entry::Activity { person, active } => _ = activity.insert(person, active),
                 Entry::KeyRevoked(secret) => _ = revoked.insert(secret),
@@ -125,7 +122,13 @@ impl Service {
     fn erase_again(&self, tenant: &Tenant, Erasure { id, item, remains, cut_off }: Erasure) -> Result<()> {
         let Some(terms) = item.erasure() else { return Ok(()) };
         if Filed::read(&tenant.reader()?, id)?.is_some_and(|filed| filed.item.state == Progress::Completed) {
-            return Ok(());
+            // An admin may since have ended the keeping of the name.
+            let is_forgotten = |person, erased: &Erased| {
+                let latest = remains.get(&Name::of_digest("", person));
+                latest
+                    .is_some_and(|latest| latest.named_until.is_none() && latest.ended_at == erased.ended_at)
+            };
+            return self.forget_audit_names(tenant, is_forgotten).map(drop);
         }
         self.change_directory_as_operator(tenant, || {
             let (directory, mut ids) = (tenant.directory(), Vec::new());

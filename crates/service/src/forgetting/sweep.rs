@@ -4,11 +4,12 @@
 use bailiwick_audit::{Action, Touch};
 use bailiwick_index::Index;
 use bailiwick_model::{Name, RecordId, RequestId, Result, Time};
-use bailiwick_store::{Committed, Expect, Find, Op, TenantRow, tenant_gone};
+use bailiwick_store::{Committed, Expect, Find, Op, TenantRow, disk_full, tenant_gone};
 use serde::{Deserialize, Serialize};
 
 use crate::Service;
 use crate::tenant::Tenant;
+use crate::tenants::in_tenant;
 
 const BATCH: usize = 5_000;
 
@@ -33,10 +34,7 @@ impl Service {
             match self.sweep_if_due(&row) {
                 Ok(records) => swept = Swept { tenants: swept.tenants + 1, records: swept.records + records },
                 Err(error) if error == tenant_gone() => {}
-                Err(error) => {
-                    let name = row.tenant.name.as_deref().unwrap_or("the global corpus");
-                    failure = Some(bailiwick_model::Error::new(error.code, format!("{name:?}: {error}")));
-                }
+                Err(error) => failure = Some(in_tenant(row.tenant.name.as_ref(), &error)),
             }
             between()?;
         }
@@ -106,15 +104,16 @@ impl Service {
         request_id: RequestId,
         find: impl Fn(&Index, Option<&Index>) -> Vec<RecordId>,
     ) -> Result<usize> {
-        let (mut deleted, mut last) = (0, Vec::new());
+        let (mut deleted, mut last, mut most) = (0, Vec::new(), usize::MAX);
         loop {
             let indexed = tenant.index(tenant.refresh()?, &self.tenants)?;
             let global = indexed.index.rests_on_global().then(|| self.fresh(None)).transpose()?;
             let locked =
                 global.as_ref().map(|(global, head)| global.index(*head, &self.tenants)).transpose()?;
-            let (doomed, judged_at) =
+            let (mut doomed, judged_at) =
                 (find(&indexed.index, locked.as_ref().map(|global| &global.index)), indexed.head);
             drop((locked, indexed));
+            doomed.truncate(most);
             // The same again means that a new legal hold has kept them.
             if doomed.is_empty() || doomed == last {
                 return Ok(deleted);
@@ -130,10 +129,10 @@ impl Service {
             event.records = doomed.iter().copied().map(Touch::asked).collect();
             let stamps = rows.iter().map(|row| Expect::Record(row.id, row.stamp));
             let expect = stamps.chain([Expect::PolicyVersion(judged_at.policy_version)]).collect();
-            if tenant.commit(expect, doomed.iter().copied().map(Op::Delete).collect(), &event)?
-                == Committed::Yes
-            {
-                (deleted, last) = (deleted + doomed.len(), doomed);
+            match tenant.commit(expect, doomed.iter().copied().map(Op::Delete).collect(), &event) {
+                Ok(Committed::Yes) => (deleted, last) = (deleted + doomed.len(), doomed),
+                Err(error) if error == disk_full() && doomed.len() > 1 => most = doomed.len() / 2,
+                stale => _ = stale?,
             }
         }
     }

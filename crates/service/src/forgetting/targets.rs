@@ -8,7 +8,7 @@ use bailiwick_model::{
     WorkItem,
 };
 use bailiwick_policy::Changes;
-use bailiwick_store::{Committed, Expect, Find, Op};
+use bailiwick_store::{Committed, Expect, Find, Op, disk_full};
 
 use super::reach::Reach;
 use super::work::Filed;
@@ -69,7 +69,7 @@ impl Service {
         }
     }
 
-    fn enter_in_ledger(&self, tenant: &Tenant, id: RecordId, item: &WorkItem) -> Result<()> {
+    pub(super) fn enter_in_ledger(&self, tenant: &Tenant, id: RecordId, item: &WorkItem) -> Result<()> {
         tenant.refresh()?;
         let entry = match &item.order {
             Order::Deletion(ids) if ids.is_empty() => return Ok(()),
@@ -89,7 +89,8 @@ impl Service {
         tenant.enter_in_ledger(vec![entry])
     }
 
-    /// Deletes and rewrites in one commit, with the counts, until there is nothing left to do.
+    /// Deletes and rewrites in one commit, with the counts, until there is nothing left to do. On a disk that has
+    /// no room for that commit, it takes several.
     pub(super) fn erase_records(
         &self,
         tenant: &Tenant,
@@ -97,21 +98,30 @@ impl Service {
         terms: &ErasureTerms,
         cut_off: Time,
     ) -> Result<()> {
-        for _ in 0..ATTEMPTS {
-            let mut found = false;
-            self.update(tenant, id, |reader, item, plan| {
-                let reached = Reach { service: self, reader, terms, cut_off }
-                    .plan(&mut item.tally, |_| Ok(!terms.self_service))?;
-                found = !reached.ops.is_empty();
+        let (mut most, mut attempts) = (None, 0);
+        while attempts < ATTEMPTS {
+            let mut found = 0;
+            let updated = self.update(tenant, id, |reader, item, plan| {
+                let reached = Reach { service: self, reader, terms, cut_off }.plan_some(
+                    most,
+                    &mut item.tally,
+                    |_| Ok(!terms.self_service),
+                )?;
+                found = reached.ops.len();
                 plan.expect.extend(reached.expect);
                 plan.ops.extend(reached.ops);
                 let main = terms.people.first().filter(|_| !reached.barred.is_empty()).copied();
                 plan.ops
                     .extend(change_remains(tenant, main, |erased| erased.barred.extend(&reached.barred))?);
                 Ok(())
-            })?;
-            if !found {
-                return Ok(());
+            });
+            match updated {
+                Err(error) if error == disk_full() && found > 1 => most = Some(found / 2),
+                Err(error) => return Err(error),
+                Ok(_) if found == 0 => return Ok(()),
+                Ok(_) if most.is_none() => attempts += 1,
+                // The store's log must make way for the ledger and for the next commit.
+                Ok(_) => _ = tenant.store.scrub(),
             }
         }
         Err(busy())

@@ -112,6 +112,7 @@ impl Service {
                 item.erasure().filter(|terms| terms.self_service && item.state == Progress::Completed);
             if let Some(terms) = own_erasure.filter(|_| *decision == Ruling::Approved) {
                 self.forget_audit_names(&tenant, |person, _| terms.people.contains(&person))?;
+                self.enter_in_ledger(&tenant, id, &item)?;
                 tenant.store.scrub()?;
                 return call.answer_with(id);
             }

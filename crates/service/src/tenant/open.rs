@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bailiwick_config::Config;
-use bailiwick_model::{Name, Result};
-use bailiwick_store::{Head, tenant_gone};
+use bailiwick_model::{Name, Result, TenantId};
+use bailiwick_store::{Head, TenantRow, TenantStore, tenant_gone};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
@@ -32,18 +32,28 @@ impl OpenTenants {
         let cached = self.open.read().get(&name.cloned()).cloned();
         if let Some(tenant) = cached {
             match tenant.refresh() {
-                // Another process may have removed it, and even created a new one of that name.
+                // Another process may have removed or restored it, or even created a new one of that name.
                 Err(error) if error == tenant_gone() => self.close(name),
                 head => return Ok((self.used(tenant), head?)),
             }
         }
         let row = self.install.store.tenant(name)?.ok_or_else(tenant_gone)?;
-        let (id, key) = (row.tenant.id, self.install.tenant_key(&row.tenant)?);
-        let (store, ledger) = (self.install.store.open(id), self.install.ledger.of(id));
-        let opened = Arc::new(Tenant::new(row, key, store, ledger, self.memory_budget));
+        let store = self.install.store.open(row.tenant.id);
+        let opened = Arc::new(self.apart(&self.install, row, store)?);
         let tenant = self.used(self.open.write().entry(name.cloned()).or_insert(opened).clone());
         self.trim();
         tenant.refresh().map(|head| (tenant, head))
+    }
+
+    /// A tenant that is not among the open ones, and that nothing has brought up to date.
+    pub fn apart(&self, install: &Install, row: TenantRow, store: Arc<dyn TenantStore>) -> Result<Tenant> {
+        let (key, ledger) = (install.tenant_key(&row.tenant)?, install.ledger.of(row.tenant.id));
+        Ok(Tenant::new(row, key, store, ledger, self.memory_budget))
+    }
+
+    /// As [`Tenant::doubt_history`]. A tenant that is not open is checked when it opens.
+    pub fn doubt(&self, id: TenantId) {
+        self.open.read().values().filter(|tenant| tenant.id == id).for_each(|tenant| tenant.doubt_history());
     }
 
     /// A tenant that is open anyway, as it is. This does not count as a use.

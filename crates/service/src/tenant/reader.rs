@@ -95,16 +95,36 @@ impl Reader<'_> {
 
     /// The parts of one record, sealed for another that takes over its text.
     pub fn reseal(&self, from: &Stored, to: &Record) -> Result<Vec<(Part, Vec<u8>)>> {
-        let features = self.features(from)?;
-        let passages =
-            (0..features.passages.len() as u32).map(|at| self.passage(from.position, &from.record, at));
-        let passages = passages.collect::<Result<Vec<_>>>()?;
+        let (body, passages, features) = self.parts(from)?;
         let mut parts = self.tenant.seal_passages(to, self.layout()?.generation, &features, &passages)?;
-        parts.push(
-            self.tenant
-                .seal_body(to, &self.part(from.position, &from.record, Generation::FIRST, Part::Body)?)?,
-        );
+        parts.push(self.tenant.seal_body(to, &body)?);
         Ok(parts)
+    }
+
+    /// All the parts of a record that has text.
+    pub fn parts(&self, stored: &Stored) -> Result<(Body, Vec<Passage>, Features)> {
+        let (Stored { position, record, .. }, features) = (stored, self.features(stored)?);
+        let passages = (0..features.passages.len() as u32).map(|at| self.passage(*position, record, at));
+        let passages = passages.collect::<Result<_>>()?;
+        Ok((self.part(*position, record, Generation::FIRST, Part::Body)?, passages, features))
+    }
+
+    /// The directory as of this snapshot, and the layout.
+    pub fn entries(&self) -> Result<Vec<StoredEntry>> {
+        let mut entries = Vec::new();
+        self.snapshot.entries(&mut |row| self.tenant.open_entry(row).map(|entry| entries.push(entry)))?;
+        Ok(entries)
+    }
+
+    /// Every record, oldest first.
+    pub fn each(&self, mut visit: impl FnMut(Stored) -> Result<()>) -> Result<()> {
+        let mut after = 0;
+        loop {
+            let batch = self.scan(after, 256)?;
+            let Some(last) = batch.last() else { return Ok(()) };
+            after = last.position;
+            batch.into_iter().try_for_each(&mut visit)?;
+        }
     }
 
     pub fn scan(&self, after: Position, limit: usize) -> Result<Vec<Stored>> {

@@ -1,6 +1,7 @@
 //! Committing, so that no deletion gets past a legal hold or misses the ledger.
 
 use std::sync::atomic::Ordering;
+use std::thread;
 
 use bailiwick_audit::{Event, Pending};
 use bailiwick_ledger::{Entry, Mark};
@@ -10,12 +11,12 @@ use bailiwick_store::{Commit, Committed, Expect, Find, Op};
 
 use super::{Stored, Tenant};
 
-/// While it lasts, the ledger is not written to.
+/// While it lasts, its thread does not write to the ledger. Requests that were under way still do.
 pub struct Quiet<'a>(&'a Tenant);
 
 impl Drop for Quiet<'_> {
     fn drop(&mut self) {
-        self.0.replaying.store(false, Ordering::SeqCst);
+        *self.0.replaying.lock() = None;
     }
 }
 
@@ -38,7 +39,7 @@ impl Tenant {
     /// Comes after the commit and before its answer, so the ledger has all that was acknowledged, and nothing
     /// that was refused.
     pub fn enter_in_ledger(&self, entries: Vec<Entry>) -> Result<()> {
-        if entries.is_empty() || self.replaying.load(Ordering::SeqCst) {
+        if entries.is_empty() || *self.replaying.lock() == Some(thread::current().id()) {
             return Ok(());
         }
         self.ledger.append(self.mark()?, entries).map_err(|error| {
@@ -51,7 +52,7 @@ impl Tenant {
     }
 
     pub fn keep_out_of_ledger(&self) -> Quiet<'_> {
-        self.replaying.store(true, Ordering::SeqCst);
+        *self.replaying.lock() = Some(thread::current().id());
         Quiet(self)
     }
 

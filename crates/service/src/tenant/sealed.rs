@@ -194,7 +194,7 @@ impl Tenant {
     }
 
     fn put_directory_entry(&self, section: Section, name: Name, entry: Option<Entry>) -> Result<Op> {
-        let slot = self.key.hash(&["entry", section.name(), &name].map(str::as_bytes));
+        let slot = self.entry_slot(section, &name);
         let since = {
             let known = self.entries.read();
             known.names.get(&slot).map_or(known.directory.version() + 1, |(_, since, _)| *since)
@@ -202,7 +202,11 @@ impl Tenant {
         self.put_entry(slot, entry.map(|entry| StoredEntry::Directory { name, since, entry }))
     }
 
-    fn put_entry(&self, slot: Digest, entry: Option<StoredEntry>) -> Result<Op> {
+    pub fn entry_slot(&self, section: Section, name: &Name) -> Digest {
+        self.key.hash(&["entry", section.name(), name].map(str::as_bytes))
+    }
+
+    pub fn put_entry(&self, slot: Digest, entry: Option<StoredEntry>) -> Result<Op> {
         Ok(Op::Entry(
             slot,
             entry.map(|entry| self.key.seal(&[b"entry", &slot.0], to_json(&entry)?)).transpose()?,

@@ -33,7 +33,7 @@ impl Checkpoints<'_> {
         self.install.ledger.folder().join(format!("{tenant}.checkpoint"))
     }
 
-    pub(super) fn read(&self, tenant: TenantId) -> Result<Checkpoint> {
+    pub fn read(&self, tenant: TenantId) -> Result<Checkpoint> {
         match fs::read(self.path(tenant)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Err(Error::damaged(format!(
                 "the audit checkpoint {tenant}.checkpoint is missing from the ledger"
@@ -45,6 +45,11 @@ impl Checkpoints<'_> {
     /// For a tenant that is about to be created.
     pub fn begin(&self, tenant: TenantId, at: Time) -> Result<()> {
         self.replace(tenant, at, || Ok((!self.path(tenant).exists()).then(Spans::new)))
+    }
+
+    /// For a trail that moves here from another folder.
+    pub fn take_over(&self, checkpoint: Checkpoint) -> Result<()> {
+        self.replace(checkpoint.tenant, checkpoint.at, || Ok(Some(checkpoint.chains)))
     }
 
     /// Signs the chains that `next` gives, if any, while no other process does.

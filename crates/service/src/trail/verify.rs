@@ -5,6 +5,7 @@ use std::io::BufRead;
 use bailiwick_audit::answer::Verification;
 use bailiwick_audit::{Action, Alert, Checkpoint, Link, Pending, Span, Tip, Verifier};
 use bailiwick_model::{Code, Error, Name, RequestId, Result};
+use bailiwick_seal::Key;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -21,7 +22,7 @@ struct Heading<C> {
     checkpoint: C,
 }
 
-struct Check<'a> {
+pub(super) struct Check<'a> {
     verifier: Verifier<'a>,
     found: Verification,
     spans: Spans,
@@ -29,16 +30,16 @@ struct Check<'a> {
 
 impl<'a> Check<'a> {
     /// Without a checkpoint, the chains are still checked as far as they can be.
-    fn new(held: &'a Held, checkpoint: Result<Checkpoint>) -> Self {
+    pub fn new(key: &'a Key, checkpoint: Result<Checkpoint>) -> Self {
         let (mut found, mut spans) = (Verification::default(), Spans::new());
         match checkpoint {
             Ok(checkpoint) => (found.checkpoint_at, spans) = (Some(checkpoint.at), checkpoint.chains),
             Err(error) => found.faults.push(error.message),
         }
-        Self { verifier: Verifier::new(&held.key, &spans), found, spans }
+        Self { verifier: Verifier::new(key, &spans), found, spans }
     }
 
-    fn next(&mut self, link: Result<Link>) -> Option<Link> {
+    pub fn next(&mut self, link: Result<Link>) -> Option<Link> {
         self.found.events += u64::from(link.is_ok());
         let checked = link.as_ref().map_err(Clone::clone).and_then(|link| self.verifier.check(link));
         self.found
@@ -47,7 +48,7 @@ impl<'a> Check<'a> {
         link.ok()
     }
 
-    fn finish(mut self) -> Verification {
+    pub fn finish(mut self) -> Verification {
         self.found.faults.extend(self.verifier.finish().take(FAULTS_SHOWN).map(|fault| fault.message));
         Verification { valid: self.found.faults.is_empty(), ..self.found }
     }
@@ -106,13 +107,16 @@ impl Service {
     }
 
     pub fn verify_export(&self, tenant: Option<&Name>, export: impl BufRead) -> Result<Verification> {
-        let (held, mut lines) =
-            (self.held(tenant)?, export.split(b'\n').map(|line| line.map_err(Error::invalid)));
+        let mut lines = export.split(b'\n').map(|line| line.map_err(Error::invalid));
         let first = lines.next().transpose()?.unwrap_or_default();
+        if super::replaced::is_heading(&first) {
+            return self.verify_replaced(first, lines);
+        }
+        let held = self.held(tenant)?;
         let checkpoint = serde_json::from_slice::<Heading<&RawValue>>(&first)
             .map_err(|_| Error::damaged("the file does not start with an audit checkpoint"))
             .and_then(|heading| Checkpoint::read(heading.checkpoint.get().as_bytes(), &self.signer, held.id));
-        let mut check = Check::new(&held, checkpoint);
+        let mut check = Check::new(&held.key, checkpoint);
         for (line, number) in lines.zip(2_u64..) {
             let damaged = |_| Error::damaged(format!("line {number} is not an audit event"));
             check.next(serde_json::from_slice(&line?).map_err(damaged));
@@ -166,7 +170,7 @@ impl Service {
         signed_only: bool,
         visit: &mut dyn FnMut(&Link) -> Result<()>,
     ) -> Result<Verification> {
-        let (mut check, trail) = (Check::new(held, checkpoint), held.store.trail());
+        let (mut check, trail) = (Check::new(&held.key, checkpoint), held.store.trail());
         let mut walk = || {
             let mut tips = Vec::from_iter(trail.tips(false)?);
             tips.sort_by_key(|(chain, _)| chain != "writes");

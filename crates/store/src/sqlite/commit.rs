@@ -79,6 +79,7 @@ fn apply(db: &Connection, commit: Commit) -> Result<Committed> {
                 entries.extend(slot.0);
             }
             Op::RaisePolicyVersion => policy_version += 1,
+            Op::SkipPolicyVersions(count) => policy_version += i64::from(count),
         }
     }
     let change = params![sequence, Id::random().0, policy_version, records, entries];

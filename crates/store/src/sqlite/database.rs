@@ -1,14 +1,16 @@
 //! Opening and creating one SQLite database, and turning its failures into errors.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use bailiwick_model::{Error, Result};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::Place;
-use crate::{FORMAT_VERSION, tenant_gone};
+use super::disk::inode;
+use crate::{FORMAT_VERSION, disk_full, tenant_gone};
 
 // Earlier releases leave copies of rows behind when they rebalance pages, where erasure cannot reach them.
 const _: () = assert!(rusqlite::ffi::SQLITE_VERSION_NUMBER >= 3_055_000);
@@ -25,11 +27,13 @@ pub struct Schema {
 pub struct Database {
     place: Place,
     schema: &'static Schema,
+    /// Of the file that was there first.
+    inode: OnceLock<u64>,
 }
 
 impl Database {
     pub fn new(place: &Place, schema: &'static Schema) -> Self {
-        Self { place: place.clone(), schema }
+        Self { place: place.clone(), schema, inode: OnceLock::new() }
     }
 
     /// Opens the database, first creating it if need be.
@@ -75,7 +79,19 @@ impl Database {
             Ok((connection, FORMAT_VERSION)) => Ok(connection),
             _ if self.is_gone() => Err(tenant_gone()),
             Ok(_) => Err(Error::damaged(format!("{} is empty; restore it from a backup", self.schema.file))),
+            Err(_) if !self.is_on_disk() => Err(missing(self.schema.file)),
             Err(error) => Err(error),
+        }
+    }
+
+    /// Fails once a restore has put another file in its place, since open connections would go on with the old.
+    pub fn check_in_place(&self) -> Result<()> {
+        let Place::Disk(folder) = &self.place else { return Ok(()) };
+        match fs::metadata(folder.join(self.schema.file)).map(|file| inode(&file)) {
+            Ok(inode) if *self.inode.get_or_init(|| inode) == inode => Ok(()),
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error).or_fail(),
+            Err(_) if !self.is_gone() => Err(missing(self.schema.file)),
+            _ => Err(tenant_gone()),
         }
     }
 
@@ -93,23 +109,36 @@ impl Database {
                 (format!("file:/{prefix}-{}?vfs=memdb", self.schema.file).into(), OpenFlags::SQLITE_OPEN_URI)
             }
         };
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | create | uri;
-        let connection = Connection::open_with_flags(path, flags).or_fail()?;
-        connection.busy_timeout(BUSY_TIMEOUT).or_fail()?;
-        let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).or_fail()?;
-        if version > FORMAT_VERSION {
-            return Err(Error::unavailable(format!(
-                "{} has format {version}, and this release reads up to {FORMAT_VERSION}; upgrade Bailiwick",
-                self.schema.file
-            )));
-        }
-        connection.set_prepared_statement_cache_capacity(32);
-        // `secure_delete` is off in the bundled build, and must be on from the first write for erasure to work.
-        let pragmas = "PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-                       PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY;";
-        connection.execute_batch(pragmas).or_fail()?;
-        Ok((connection, version))
+        connect(&path, create | uri)
     }
+}
+
+pub fn file_name(path: &Path) -> std::borrow::Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+fn missing(file: &str) -> Error {
+    Error::damaged(format!("the tenant's {file} is missing; restore it from a backup"))
+}
+
+/// A connection, and the format of what it holds: 0 for nothing.
+pub fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, u32)> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | flags;
+    let connection = Connection::open_with_flags(path, flags).or_fail()?;
+    connection.busy_timeout(BUSY_TIMEOUT).or_fail()?;
+    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).or_fail()?;
+    if version > FORMAT_VERSION {
+        return Err(Error::unavailable(format!(
+            "{} has format {version}, and this release reads up to {FORMAT_VERSION}; upgrade Bailiwick",
+            file_name(path)
+        )));
+    }
+    connection.set_prepared_statement_cache_capacity(32);
+    // `secure_delete` is off in the bundled build, and must be on from the first write for erasure to work.
+    let pragmas = "PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+                       PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY;";
+    connection.execute_batch(pragmas).or_fail()?;
+    Ok((connection, version))
 }
 
 /// Without the pages that are free to be used again.
@@ -147,6 +176,7 @@ pub trait Failure<T> {
 impl<T> Failure<T> for rusqlite::Result<T> {
     fn or_fail(self) -> Result<T> {
         self.map_err(|error| match error.sqlite_error() {
+            Some(cause) if cause.code == ErrorCode::DiskFull => disk_full(),
             Some(cause) if !matches!(cause.code, ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
                 tracing::error!(%error, "the store failed");
                 Error::unavailable(format!("the store failed ({cause})"))
@@ -158,6 +188,9 @@ impl<T> Failure<T> for rusqlite::Result<T> {
 
 impl<T> Failure<T> for std::io::Result<T> {
     fn or_fail(self) -> Result<T> {
-        self.map_err(|error| Error::unavailable(format!("the data directory could not be used ({error})")))
+        self.map_err(|error| match error.kind() {
+            std::io::ErrorKind::StorageFull => disk_full(),
+            _ => Error::unavailable(format!("the data directory could not be used ({error})")),
+        })
     }
 }

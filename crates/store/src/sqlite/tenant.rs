@@ -10,9 +10,9 @@ use super::group_commit::GroupCommit;
 use super::snapshot::{Reader, execute, head, one};
 use super::trail::Events;
 use super::{Place, commit};
-use crate::{Commit, Committed, Head, PseudonymRow, Snapshot, TenantStore, Trail, tenant_gone};
+use crate::{Commit, Committed, Head, PseudonymRow, Snapshot, TenantStore, Trail, disk_full, tenant_gone};
 
-const RECORDS: Schema = Schema {
+pub(super) const RECORDS: Schema = Schema {
     file: "records.db",
     sql: "
         -- AUTOINCREMENT, so that a position is never used twice and cursors stay true.
@@ -34,7 +34,7 @@ const RECORDS: Schema = Schema {
 };
 
 /// A file of its own, so that a first-time reader never waits behind a content write.
-const AUDIT: Schema = Schema {
+pub(super) const AUDIT: Schema = Schema {
     file: "audit.db",
     sql: "CREATE TABLE pseudonyms (lookup BLOB NOT NULL UNIQUE, pseudonym BLOB NOT NULL UNIQUE, sealed BLOB NOT NULL) STRICT;",
 };
@@ -114,8 +114,20 @@ impl SqliteTenant {
     }
 
     pub(super) fn reader(&self) -> Result<Reader<'_>> {
+        self.writer.database.check_in_place()?;
         let idle = self.readers.lock().pop();
         Ok(Reader::new(self, idle.map_or_else(|| self.writer.database.open(), Ok)?))
+    }
+
+    fn apply(&self, group: Vec<Commit>) -> Result<Vec<Committed>> {
+        self.writer.database.check_in_place()?;
+        let mut writer = self.writer.lock()?;
+        let applied = commit::apply_all(&mut writer, group);
+        if applied == Err(disk_full()) {
+            // The log keeps the room that the failed transaction took, which the next may need elsewhere.
+            _ = truncate_log(&writer);
+        }
+        applied
     }
 
     pub(super) fn give_back(&self, connection: Connection) {
@@ -138,7 +150,7 @@ impl TenantStore for SqliteTenant {
     fn commit(&self, commit: Commit) -> Result<Committed> {
         let outcome = self.group.submit(commit, |group| {
             let count = group.len();
-            match self.writer.lock().and_then(|mut writer| commit::apply_all(&mut writer, group)) {
+            match self.apply(group) {
                 Ok(outcomes) => outcomes.into_iter().map(Ok).collect(),
                 Err(error) => vec![Err(error); count],
             }

@@ -25,6 +25,9 @@ use crate::{Moment, Trail};
 
 /// Events are left uncompressed until there is about this much of them in a chain.
 const SEGMENT_BYTES: u64 = 1 << 20;
+/// Whoever holds it exclusively keeps events from moving between files.
+pub const MOVES_LOCK: &str = "archive.lock";
+pub const INDEX_FILE: &str = "audit-index.db";
 const FOUND_AT_ONCE: usize = 256;
 
 /// Stands in for the journal where there are no files.
@@ -78,6 +81,12 @@ impl Events {
 }
 
 impl SqliteTenant {
+    /// Moves events between files, unless those are being copied; the next round of upkeep then does.
+    fn unless_copied(&self, moves: impl FnOnce() -> Result<()>) -> Result<()> {
+        let Reads::Files(journal) = &self.events.reads else { return moves() };
+        journal.lock_for_moves()?.map_or(Ok(()), |_lock| moves())
+    }
+
     fn recent(&self, chain: &str) -> Recent<'_> {
         match &self.events.reads {
             _ if chain == CHAIN => Recent::Table(&self.writer),
@@ -227,18 +236,20 @@ impl Trail for SqliteTenant {
 
     fn prune(&self, chain: &str, through: u64, before: Time) -> Result<()> {
         let Some(number) = chain_number(chain) else { return Ok(()) };
-        if self.events.archive.tip(chain)?.number < through {
-            self.compress(chain, true)?;
-        }
-        self.events.postings.prune(number, through, before)?;
-        self.events.archive.prune(chain, through)
+        self.unless_copied(|| {
+            if self.events.archive.tip(chain)?.number < through {
+                self.compress(chain, true)?;
+            }
+            self.events.postings.prune(number, through, before)?;
+            self.events.archive.prune(chain, through)
+        })
     }
 
     fn tidy(&self) -> Result<u64> {
         self.catch_up()?;
         let mut bytes = 0;
         for chain in self.tips(false)?.keys() {
-            match self.compress(chain, false) {
+            match self.unless_copied(|| self.compress(chain, false)) {
                 // It stays as it is, for verification to report.
                 Err(error) if error.code == Code::Damaged => {
                     tracing::warn!(%error, "a chain is not compressed")

@@ -14,21 +14,21 @@ use serde_json::json;
 use super::{files_in, on_disk};
 
 /// The subject's id, and a word that is in all its texts and in no other.
-const SUBJECT: &str = "zelda";
+pub const SUBJECT: &str = "zelda";
 const WORD: &str = "xylograph";
 const NUMBER: f32 = 0.123_456_79;
-const WINDOW: usize = 12;
+pub const WINDOW: usize = 12;
 
 /// The tenant `acme`, opened from its files alone.
-struct Files {
-    folder: PathBuf,
+pub struct Files {
+    pub folder: PathBuf,
     tenant: [u8; 16],
     master: Key,
     key: Key,
 }
 
 impl Files {
-    fn open(data: &Path) -> Self {
+    pub fn open(data: &Path) -> Self {
         let secret =
             STANDARD.decode(std::fs::read_to_string(data.join("master.key")).unwrap().trim()).unwrap();
         let master = Key::new(&Secret::from_bytes(&secret).unwrap()).unwrap();
@@ -47,7 +47,7 @@ impl Files {
     }
 
     /// Every sealed row with its plaintext, and whether it belongs to a record of the subject.
-    fn everything(&self) -> Vec<(bool, Vec<u8>, Vec<u8>)> {
+    pub fn everything(&self) -> Vec<(bool, Vec<u8>, Vec<u8>)> {
         let (mut all, mut records) = (Vec::new(), std::collections::HashMap::new());
         let positions = self.rows::<i64>("records.db", "SELECT position, id FROM records ORDER BY position");
         for ((position, id), (_, sealed)) in positions
@@ -91,7 +91,7 @@ fn holds(bytes: &[u8], part: &[u8]) -> bool {
 
 /// The files that hold any of the noted pieces of sealed bytes. Another process reads them, since closing a
 /// database's file in this one would drop SQLite's locks on it.
-fn files_with(noted: &HashSet<Vec<u8>>, data: &Path) -> Vec<PathBuf> {
+pub fn files_with(noted: &HashSet<Vec<u8>>, data: &Path) -> Vec<PathBuf> {
     let starts: HashSet<_> = noted.iter().map(|piece| [piece[0], piece[1], piece[2]]).collect();
     let mut first = vec![false; 1 << 24];
     starts

@@ -30,7 +30,7 @@ struct Writer {
     lock: Lock,
 }
 
-/// The right to append to a chain.
+/// The right to append to a chain, or to move events.
 pub struct Lock {
     _file: File,
 }
@@ -99,8 +99,16 @@ impl Journal {
     }
 
     fn lock(&self, chain: &str) -> Result<Option<Lock>> {
-        let file = in_folder(File::create(self.folder.join(format!("{chain}.lock"))))?;
-        match file.try_lock() {
+        self.try_lock(&format!("{chain}.lock"), File::try_lock)
+    }
+
+    pub fn lock_for_moves(&self) -> Result<Option<Lock>> {
+        self.try_lock(super::MOVES_LOCK, File::try_lock_shared)
+    }
+
+    fn try_lock(&self, name: &str, lock: fn(&File) -> Result<(), TryLockError>) -> Result<Option<Lock>> {
+        let file = in_folder(File::create(self.folder.join(name)))?;
+        match lock(&file) {
             Ok(()) => Ok(Some(Lock { _file: file })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error).or_fail(),

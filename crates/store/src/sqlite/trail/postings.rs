@@ -20,7 +20,7 @@ const POSTINGS_PER_RUN: i64 = 250_000;
 const POSTINGS_PER_COMMIT: usize = 100_000;
 
 const SCHEMA: Schema = Schema {
-    file: "audit-index.db",
+    file: super::INDEX_FILE,
     sql: "
         CREATE TABLE postings (
             run INTEGER, key INTEGER, at INTEGER, chain INTEGER, number INTEGER,

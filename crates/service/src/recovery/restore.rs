@@ -1,0 +1,202 @@
+//! What both kinds of restore share: the checks that come before anything is touched, and making a tenant whole.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bailiwick_audit::{Action, Alert, Checkpoint, Event, Touch};
+use bailiwick_backup::Backup;
+use bailiwick_config::Config;
+use bailiwick_model::{Clock, Error, Name, RequestId, Result, TenantId, Time};
+use bailiwick_seal::{Key, Secret};
+use bailiwick_store::TenantRow;
+use bailiwick_store::sqlite::{InUse, Sqlite, TenantFiles};
+use serde::Serialize;
+
+use super::ledgers::Ledgers;
+use super::staging::Staging;
+use super::survey::Survey;
+use super::{Damage, LEDGER, Passphrase, Undone};
+use crate::Service;
+use crate::disk::Disk;
+use crate::install::{Install, MASTER_KEY_FILE, known_master_key};
+use crate::tenant::Tenant;
+use crate::trail::{Checkpoints, has_all_of};
+
+#[derive(Clone, Debug, Default)]
+pub struct Restore {
+    pub from: PathBuf,
+    /// Replaces existing data.
+    pub force: bool,
+    /// A copy of the ledger, to be replayed besides the data directory's.
+    pub ledger: Option<PathBuf>,
+    /// Goes on even if what was removed since the backup cannot be known.
+    pub without_ledger: bool,
+    pub tenant: Option<Name>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Restored {
+    pub backup_created_at: Time,
+    pub ledger_replayed: bool,
+    pub tenants: Vec<RestoredTenant>,
+    /// They keep whatever files they had.
+    pub left_out: Vec<Damage>,
+    /// Tenants of the replaced data that the backup does not have.
+    pub dropped: Vec<Name>,
+    /// The audit trails that could not go on.
+    pub replaced_trails: Vec<PathBuf>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RestoredTenant {
+    /// `None` for the global corpus.
+    pub name: Option<Name>,
+    /// Otherwise the trail is the backup's.
+    pub trail_goes_on: bool,
+    /// `None` if there was nothing to compare with, or it could not be read.
+    pub undone: Option<Undone>,
+}
+
+/// A restore that has passed its checks.
+pub(super) struct Restoring<'a> {
+    pub config: &'a Config,
+    pub clock: Arc<dyn Clock>,
+    pub order: &'a Restore,
+    pub backup: Backup,
+    pub master: Secret,
+    /// Always with the global corpus, on which records may rest.
+    pub chosen: BTreeSet<TenantId>,
+    pub ledgers: Ledgers,
+    pub request_id: RequestId,
+}
+
+/// A tenant as it was before the restore.
+pub(super) struct Former {
+    pub tenant: Tenant,
+    pub files: TenantFiles,
+    pub checkpoint: Result<Checkpoint>,
+}
+
+pub fn restore(
+    config: &Config,
+    clock: Arc<dyn Clock>,
+    order: &Restore,
+    passphrase: Passphrase,
+) -> Result<Restored> {
+    let (data, backup) = (config.data_dir()?, Backup::open(&order.from)?);
+    let is_whole = order.tenant.is_none() || !Sqlite::has_remains_in(&data);
+    if is_whole && !order.force && Sqlite::has_remains_in(&data) {
+        return Err(needs_force(&format!("{} already holds data", data.display())));
+    }
+    let tenants = backup.contents.tenants.iter();
+    let chosen: BTreeSet<_> = tenants
+        .filter(|(_, name)| name.is_none() || order.tenant.is_none() || **name == order.tenant)
+        .map(|(id, _)| *id)
+        .collect();
+    if let Some(name) = order.tenant.as_ref().filter(|_| chosen.len() < 2) {
+        return Err(Error::not_found(format!("the backup has no tenant {name:?}")));
+    }
+    backup.verify(&|path| is_of(&chosen, path))?;
+    let master = unlock(&backup, config, passphrase)?;
+    let is_other = |known: Secret| known.expose() != master.expose();
+    if is_whole
+        && !order.force
+        && known_master_key(&data, None).map_or(true, |known| known.is_some_and(is_other))
+    {
+        return Err(needs_force(&format!("{} holds another {MASTER_KEY_FILE}", data.display())));
+    }
+    let ledgers = Ledgers::find(config, order, (&backup, &Arc::new(Key::new(&master)?)), &chosen)?;
+    let request_id = RequestId::random();
+    let restoring = Restoring { config, clock, order, backup, master, chosen, ledgers, request_id };
+    match &order.tenant {
+        Some(name) if !is_whole => restoring.one_tenant(name),
+        _ => restoring.whole(),
+    }
+}
+
+pub(super) fn needs_force(cause: &str) -> Error {
+    Error::conflict(format!("{cause}; give --force to replace it"))
+}
+
+fn is_of(chosen: &BTreeSet<TenantId>, path: &Path) -> bool {
+    TenantFiles::owner_of(path).is_none_or(|tenant| chosen.contains(&tenant))
+}
+
+/// A key from the environment must be the backup's, since the restored data will be opened with it.
+fn unlock(backup: &Backup, config: &Config, passphrase: Passphrase) -> Result<Secret> {
+    let (master, doubt) = match (&config.master_key, &backup.contents.master_key) {
+        (None, Some(wrapped)) => (
+            Some(wrapped.unwrap(&passphrase()?)?),
+            Error::damaged("the backup is damaged: its manifest was altered"),
+        ),
+        (given, _) => (
+            known_master_key(&config.data_dir()?, given.as_deref())?,
+            Error::invalid(
+                "set BAILIWICK_MASTER_KEY to the key that this backup was made under; if it is, the backup was altered",
+            ),
+        ),
+    };
+    master.filter(|master| Key::new(master).is_ok_and(|key| backup.is_sealed_under(&key))).ok_or(doubt)
+}
+
+impl Restoring<'_> {
+    /// The backup as an install of its own, with an empty ledger.
+    pub fn stage(&self, staging: &Staging) -> Result<Service> {
+        let folder = &staging.folder;
+        self.backup.unpack(&|path| !path.starts_with(LEDGER) && is_of(&self.chosen, path), folder)?;
+        let install = Install::open(folder, InUse::shared(folder)?, &self.master, &folder.join(LEDGER))?;
+        Service::new(install, Disk::default(), self.config, self.clock.clone())
+    }
+
+    pub fn report(&self) -> Restored {
+        Restored {
+            backup_created_at: self.backup.contents.created_at,
+            ledger_replayed: self.ledgers.is_covered,
+            tenants: Vec::new(),
+            left_out: Vec::new(),
+            dropped: Vec::new(),
+            replaced_trails: Vec::new(),
+        }
+    }
+
+    /// Replays the ledger over a staged tenant, finishes its erasures, and compares it with what it replaces.
+    pub fn make_whole(
+        &self,
+        staged: &Service,
+        row: &TenantRow,
+        former: Option<&Former>,
+        trail_goes_on: bool,
+    ) -> Result<(RestoredTenant, Survey, Event)> {
+        let name = row.tenant.name.clone();
+        staged.install.ledger.of(row.tenant.id).demand_replay(Vec::new())?;
+        staged.tenants.close(name.as_ref());
+        let (tenant, _) = staged.fresh(name.as_ref())?;
+        let survey = staged.finish_what_was_under_way(&tenant)?;
+        if let Some(former) = former.filter(|_| trail_goes_on) {
+            survey.keep_unnamed(&tenant, &former.tenant)?;
+        }
+        let undone = former.and_then(|former| Undone::between(&former.tenant, &tenant).ok());
+        let mut event = staged.alarming(&tenant, Action::Restore, Alert::Restored, self.request_id)?;
+        event
+            .records
+            .extend(undone.iter().flat_map(|undone| &undone.records).map(|record| Touch::asked(record.id)));
+        staged.tenants.close(name.as_ref());
+        Ok((RestoredTenant { name, trail_goes_on, undone }, survey, event))
+    }
+}
+
+impl Former {
+    /// `install` has the tenant's key and checkpoint, and `data` its files.
+    pub fn open(service: &Service, install: &Install, row: TenantRow, data: &Path) -> Result<Self> {
+        let files = TenantFiles::of(data, row.tenant.id);
+        let checkpoint = Checkpoints { install, signer: &install.signer()? }.read(row.tenant.id);
+        Ok(Self { tenant: service.tenants.apart(install, row, files.open())?, files, checkpoint })
+    }
+
+    /// Whether its audit trail can simply continue after a restore of these files.
+    pub fn can_go_on_from(&self, restored: &TenantFiles) -> bool {
+        self.files.check().and_then(|()| has_all_of(self.tenant.store.trail(), restored.open().trail()))
+            == Ok(true)
+    }
+}

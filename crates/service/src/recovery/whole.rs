@@ -1,0 +1,135 @@
+//! Restoring a whole install, while nothing else has its data directory open.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use bailiwick_ledger::Demand;
+use bailiwick_model::{Code, Error, Result};
+use bailiwick_store::TenantRow;
+use bailiwick_store::sqlite::{InUse, Sqlite, TenantFiles};
+
+use super::restore::{Former, Restored, Restoring, needs_force};
+use super::staging::{Staging, settle};
+use super::{Damage, append};
+use crate::Service;
+use crate::install::{Install, create_folder, create_key_file, known_master_key, unusable};
+use crate::tenants::in_tenant;
+
+impl Restoring<'_> {
+    pub fn whole(&self) -> Result<Restored> {
+        let (data, ledger) = (self.config.data_dir()?, self.config.ledger_dir()?);
+        create_folder(&data)?;
+        let alone = InUse::alone(&data)?.ok_or_else(|| {
+            Error::conflict(
+                "the data directory is in use; stop the server first, or restore one tenant with --tenant",
+            )
+        })?;
+        settle(&data, &ledger)?;
+        if !self.order.force && Sqlite::has_remains_in(&data) {
+            return Err(needs_force(&format!("{} already holds data", data.display())));
+        }
+        let staging = Staging::begin(&data)?;
+        let restored = self.make_all_whole(&staging, &data, &alone)?;
+        if self.config.master_key.is_none() {
+            create_key_file(&staging.folder, &self.master).map_err(unusable(&data))?;
+        }
+        staging.commit(&ledger).map(|()| restored)
+    }
+
+    fn make_all_whole(&self, staging: &Staging, data: &Path, alone: &InUse) -> Result<Restored> {
+        let (staged, mut report) = (self.stage(staging)?, self.report());
+        self.ledgers.merge_into(&staged.install.ledger, None)?;
+        let replaced = self.replaced_install(&staged, data, alone)?;
+        let rows =
+            replaced.iter().map(|install| install.store.tenants()).next().transpose()?.unwrap_or_default();
+        let mut formers: BTreeMap<_, _> = rows.into_iter().map(|row| (row.tenant.id, row)).collect();
+        let open = |row: Option<TenantRow>| Former::open(&staged, replaced.as_ref()?, row?, data).ok();
+
+        let mut rows = staged.install.store.tenants()?;
+        // The global corpus comes first, since others' records may rest on its.
+        rows.sort_by_key(|row| row.tenant.name.is_some());
+        for row in rows {
+            let (id, name) = (row.tenant.id, row.tenant.name.as_ref());
+            let (former, files) = (open(formers.remove(&id)), TenantFiles::of(&staging.folder, id));
+            if staged.install.ledger.of(id).demand()? == Demand::Absence {
+                staged.install.store.remove_tenant(id, staged.now())?;
+                continue;
+            }
+            let outcome = match self.chosen.contains(&id) {
+                true => self.restore_in(&staged, &row, (former, &files), data, &mut report),
+                false if self.backup.contents.tenants.contains_key(&id) => {
+                    Err(Error::damaged("it was not asked for"))
+                }
+                false => Err(Error::damaged("it was damaged when the backup was made")),
+            };
+            match (outcome, name) {
+                (Err(error), Some(tenant)) if error.code == Code::Damaged => {
+                    staged.tenants.close(name);
+                    TenantFiles::of(data, id).copy_unread_to(&files)?;
+                    report.left_out.push(Damage { tenant: tenant.clone(), error: error.message });
+                }
+                (outcome, _) => outcome.map_err(|error| in_tenant(name, &error))?,
+            }
+        }
+        for former in formers.into_values().filter_map(|row| open(Some(row))) {
+            report.replaced_trails.extend(staged.set_trail_aside(&former.tenant, former.checkpoint, data)?);
+            report.dropped.extend(former.tenant.name);
+        }
+        Ok(report)
+    }
+
+    fn restore_in(
+        &self,
+        staged: &Service,
+        row: &TenantRow,
+        (former, files): (Option<Former>, &TenantFiles),
+        data: &Path,
+        report: &mut Restored,
+    ) -> Result<()> {
+        let (name, goes_on) =
+            (row.tenant.name.as_ref(), former.as_ref().is_some_and(|old| old.can_go_on_from(files)));
+        let (restored, survey, event) = self.make_whole(staged, row, former.as_ref(), goes_on)?;
+        let mut checkpoint = None;
+        match former {
+            Some(former) if goes_on => {
+                files.take_trail_of(&former.files)?;
+                checkpoint = former.checkpoint.ok();
+            }
+            Some(old) => {
+                report.replaced_trails.extend(staged.set_trail_aside(&old.tenant, old.checkpoint, data)?)
+            }
+            None => {}
+        }
+        match checkpoint {
+            Some(checkpoint) => staged.checkpoints().take_over(checkpoint)?,
+            None => staged.accept_trail(name)?,
+        }
+        let (tenant, _) = staged.fresh(name)?;
+        append(&tenant, &event)?;
+        survey.resume_extractions(staged, &tenant, self.request_id)?;
+        staged.sign_checkpoints();
+        staged.tenants.close(name);
+        report.tenants.push(restored);
+        Ok(())
+    }
+
+    /// What has the keys of the data that is being replaced. If that no longer opens, the backup has most of them.
+    fn replaced_install(&self, staged: &Service, data: &Path, alone: &InUse) -> Result<Option<Install>> {
+        let ledger = self.config.ledger_dir()?;
+        let open = |master| {
+            let install = Install::open(data, alone.clone(), &master, &ledger).ok()?;
+            install
+                .signer()
+                .and(install.store.tenants())
+                .is_ok_and(|rows| !rows.is_empty())
+                .then_some(install)
+        };
+        let keys = [known_master_key(data, None).ok().flatten(), Some(self.master.clone())];
+        match keys.into_iter().flatten().filter(|_| Sqlite::exists_in(data)).find_map(open) {
+            None if Sqlite::has_remains_in(data) => {
+                Install::new(staged.install.store.clone(), &self.master, &ledger).map(Some)
+            }
+            found => Ok(found),
+        }
+    }
+}
