@@ -44,6 +44,7 @@ pub enum Action {
     Replay,
     Traverse,
     Resolve,
+    ExportGraph,
     Feedback,
     /// Records were read for the chat model, or an extraction moved on.
     Extract,

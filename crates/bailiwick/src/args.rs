@@ -13,8 +13,8 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand};
 
 use crate::{
-    align, answers, audit, forgetting, gateway, import, ingest, keys, memory, operator, policy, quarantine,
-    recovery, setup,
+    align, answers, audit, forgetting, gateway, graph, import, ingest, keys, memory, operator, policy,
+    quarantine, recovery, setup,
 };
 
 /// About what one open tenant holds: four databases with their logs, a few readers and an audit file.
@@ -69,6 +69,9 @@ pub enum Command {
     /// List, release and reject the writes that the gate holds
     #[command(subcommand)]
     Quarantine(quarantine::Command),
+    /// Export the graph
+    #[command(subcommand)]
+    Graph(graph::Command),
     /// Print a token from the built-in issuer
     Token(operator::Token),
     /// Create, list, delete, export and import tenants

@@ -146,6 +146,10 @@ impl Client {
         }
     }
 
+    pub fn download(&self, path: &str) -> Result<Vec<u8>> {
+        self.exchange_bytes(Method::GET, path, &[])
+    }
+
     /// For an answer that is not one JSON value.
     pub fn send_for_bytes(&self, method: Method, path: &str, body: &impl Serialize) -> Result<Vec<u8>> {
         self.exchange_bytes(method, path, &serde_json::to_vec(body)?)

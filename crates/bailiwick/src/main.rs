@@ -8,6 +8,7 @@ mod client;
 mod demo;
 mod forgetting;
 mod gateway;
+mod graph;
 mod import;
 mod ingest;
 mod keys;
@@ -74,6 +75,7 @@ fn run(Arguments { options, command }: Arguments) -> anyhow::Result<()> {
         Command::Quarantine(command) => quarantine::run(&options, command),
         Command::Forgetting(command) => forgetting::run(&options, command),
         Command::Recovery(command) => recovery::run(&options, command),
+        Command::Graph(command) => graph::run(&options, command),
         Command::Policy(command) => policy::run(&options, command),
     }
 }

@@ -1,9 +1,13 @@
 //! Walking edges. An edge is in a view only while both its ends are, so no walk meets a hidden record.
 
+use std::sync::Arc;
+
 use bailiwick_model::api::{Direction, Edge, Trust};
 use bailiwick_model::{Kind, RecordId};
 use bailiwick_policy::{Clause, Decision};
 use foldhash::HashMap;
+use parking_lot::Mutex;
+use quick_cache::unsync::Cache;
 
 use crate::{Listed, Seen, Slot};
 
@@ -22,7 +26,7 @@ pub type Place = (u64, u64);
 pub struct Step {
     pub edge: Edge,
     pub version: u64,
-    /// The grant that admits the edge.
+    /// The grant that admits the edge, from the rule itself rather than the view.
     pub clause: Option<Clause>,
     pub place: Place,
     /// The memory that this edge is the first to reach.
@@ -36,17 +40,79 @@ struct Hop {
     far: Slot,
 }
 
+/// A hop, its level, and whether its far end is new.
+type Taken = (u64, Hop, bool);
+
+/// The first levels of a walk, each of them whole.
+struct Walked {
+    hops: Vec<Taken>,
+    ended: bool,
+}
+
+/// A view's serial, the start, and the walk's terms.
+type WalkKey = (u64, RecordId, usize, Direction, Option<String>);
+
+#[derive(Clone)]
+struct Bytes;
+
+impl quick_cache::Weighter<WalkKey, Arc<Walked>> for Bytes {
+    fn weight(&self, (.., relation): &WalkKey, walked: &Arc<Walked>) -> u64 {
+        (128 + relation.as_ref().map_or(0, String::len) + walked.hops.capacity() * size_of::<Taken>()) as u64
+    }
+}
+
+/// The walks that callers are paging through. Without them, each page would cost all the pages before it.
+pub(crate) struct Walks(Mutex<Cache<WalkKey, Arc<Walked>, Bytes>>);
+
+impl Walks {
+    pub fn new(capacity: usize) -> Self {
+        Self(Mutex::new(Cache::with_weighter(capacity as u64, Bytes)))
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.0.lock().weight() as usize
+    }
+}
+
 impl Seen<'_> {
-    /// Up to `limit` of the edges around some memories, from after a place.
-    pub fn around(&self, starts: &[RecordId], walk: &Walk, after: Place, limit: usize) -> Vec<Step> {
+    /// The first `limit` of the edges around some memories.
+    pub fn around(&self, starts: &[RecordId], walk: &Walk, limit: usize) -> Vec<Step> {
         let mut hops = Vec::new();
         self.explore(starts, walk, |level, hop, is_first| {
-            if level > after.0 || (level, self.index.cards[hop.edge as usize].position) > after {
-                hops.push((level, hop, is_first));
-            }
+            hops.push((level, hop, is_first));
             hops.len() < limit
         });
         self.steps(hops)
+    }
+
+    /// Up to `limit` of the edges around a memory, from after a place.
+    pub fn further(&self, start: RecordId, walk: &Walk, after: Place, limit: usize) -> Vec<Step> {
+        let is_past =
+            |(level, hop, _): &Taken| (*level, self.index.cards[hop.edge as usize].position) <= after;
+        let page = |walked: &Walked| {
+            let rest = &walked.hops[walked.hops.partition_point(is_past)..];
+            (walked.ended || rest.len() >= limit).then(|| self.steps(rest[..limit.min(rest.len())].to_vec()))
+        };
+        let key = (self.view.serial, start, walk.depth, walk.direction, walk.relation.map(Into::into));
+        let key = Some(key).filter(|_| walk.trust.is_none());
+        let known = key.as_ref().and_then(|key| self.index.walks.0.lock().get(key).cloned());
+        if let Some(steps) = known.and_then(|walked| page(&walked)) {
+            return steps;
+        }
+        let (mut walked, mut ahead) = (Walked { hops: Vec::new(), ended: true }, 0);
+        self.explore(&[start], walk, |level, hop, is_first| {
+            walked.ended = ahead < limit || walked.hops.last().is_some_and(|last| last.0 == level);
+            if walked.ended {
+                ahead += usize::from(!is_past(&(level, hop, is_first)));
+                walked.hops.push((level, hop, is_first));
+            }
+            walked.ended
+        });
+        let steps = page(&walked).unwrap_or_default();
+        if let Some(key) = key.filter(|_| ahead >= limit) {
+            self.index.walks.0.lock().insert(key, Arc::new(walked));
+        }
+        steps
     }
 
     /// A shortest path. Of several, the one whose edges are oldest, counting back from its end.
@@ -113,9 +179,9 @@ impl Seen<'_> {
         })
     }
 
-    fn steps(&self, hops: Vec<(u64, Hop, bool)>) -> Vec<Step> {
+    fn steps(&self, hops: Vec<Taken>) -> Vec<Step> {
         let (index, mut clauses) = (self.index, HashMap::default());
-        let step = |(level, Hop { edge, near, far }, is_first): (u64, Hop, bool)| {
+        let step = |(level, Hop { edge, near, far }, is_first): Taken| {
             let card = &index.cards[edge as usize];
             let outward = index.lineage.sources(edge).first().is_some_and(|from| from.slot == near);
             let [from, to] =

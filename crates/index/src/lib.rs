@@ -6,6 +6,7 @@
 mod audiences;
 mod authors;
 mod doomed;
+mod fate;
 mod features;
 mod feedback;
 mod fusion;
@@ -33,6 +34,7 @@ pub use features::{Features, PassageFeatures};
 use feedback::Votes;
 pub use feedback::{MOST_VOTES, weight};
 use foldhash::{HashMap, HashSet};
+use graph::Walks;
 pub use graph::{Place, Step, Walk};
 pub use inventory::{LiveRecord, RecordSet};
 use lineage::Lineage;
@@ -116,6 +118,7 @@ pub struct Index {
     journal: VecDeque<(Slot, Span)>,
     changes: u64,
     views: Views,
+    walks: Walks,
     card_bytes: usize,
     /// Rows and records that nothing can reach any more.
     garbage: usize,
@@ -141,6 +144,7 @@ impl Index {
             journal: VecDeque::new(),
             changes: 0,
             views: Views::new(view_bytes),
+            walks: Walks::new(view_bytes / 4),
             card_bytes: 0,
             garbage: 0,
         }
@@ -270,6 +274,7 @@ impl Index {
             + self.lineage.heap_bytes()
             + self.rows.heap_bytes()
             + self.views.heap_bytes()
+            + self.walks.heap_bytes()
     }
 
     fn kind_of(&self, slot: Slot) -> Kind {

@@ -59,6 +59,10 @@ impl Lineage {
         &self.ties[slot as usize].sources
     }
 
+    pub fn outside_of(&self, slot: Slot) -> &[Source] {
+        self.outside.get(&slot).map_or(&[], Vec::as_slice)
+    }
+
     pub fn dependants(&self, slot: Slot) -> &[Slot] {
         &self.ties[slot as usize].dependants
     }

@@ -75,7 +75,8 @@ impl Seen<'_> {
     fn is_among(&self, slot: Slot, among: Among) -> bool {
         let (index, visible) = (self.index, self.view.records.contains(slot));
         let entry = &index.entries[slot as usize];
-        let curated = |curator: &Seen| curator.view.records.contains(slot);
+        let curated =
+            |curator: &Seen| curator.view.records.contains(slot) && self.sources_of(slot) != Sources::Gone;
         match among {
             Among::Visible => visible,
             Among::VisibleOr(curator) => visible || curated(curator),
@@ -85,7 +86,9 @@ impl Seen<'_> {
                 let passes = self.view.audiences.contains(entry.audience) && self.now < entry.expires_at;
                 let in_state = match state {
                     State::Stale => {
-                        passes && entry.life == Life::Live && self.sources_of(slot) == Sources::Stale
+                        (passes || curator.is_some_and(curated))
+                            && entry.life == Life::Live
+                            && self.sources_of(slot) == Sources::Stale
                     }
                     State::Quarantined => {
                         (entry.life == Life::Held || index.has_successor(slot))

@@ -4,13 +4,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use bailiwick_model::{Digest, Source, Time};
-use bailiwick_policy::{Rule, Sight, Sources};
+use bailiwick_model::{Digest, Time};
+use bailiwick_policy::{Rule, Sight};
 use bailiwick_rank::{Mask, Totals};
 use parking_lot::Mutex;
 use quick_cache::unsync::Cache;
 
-use crate::lineage::{Basis, MISSING};
+use crate::fate::Fates;
+use crate::lineage::Tie;
 use crate::rows::Span;
 use crate::{Index, Life, Slot};
 
@@ -39,11 +40,12 @@ pub struct View {
     valid_until: Time,
     sight: Sight,
     /// Differs for every view, so that one can say which view of the global corpus it was made against.
-    serial: u64,
+    pub(crate) serial: u64,
     global_serial: u64,
     pub(crate) records: Mask,
     pub(crate) rows: RowSet,
     pub(crate) totals: Totals,
+    pub(crate) fates: Fates,
 }
 
 /// An index as one caller sees it.
@@ -85,32 +87,6 @@ impl Views {
     }
 }
 
-impl Seen<'_> {
-    /// What the rule makes of a record's sources.
-    pub fn sources(&self, sources: &[Source]) -> Sources {
-        let (outside, inside): (Vec<Source>, Vec<Source>) = sources.iter().partition(|source| source.global);
-        self.judge_each(&inside).max(judge_global(self.global, &outside))
-    }
-
-    fn judge_each(&self, sources: &[Source]) -> Sources {
-        let slot = |source: &Source| self.index.slots.get(&source.id.record).copied().unwrap_or(MISSING);
-        let each = sources.iter().map(|source| self.index.judge(&self.view, slot(source), Basis::of(source)));
-        each.max().unwrap_or(Sources::Readable)
-    }
-
-    pub(crate) fn sources_of(&self, slot: Slot) -> Sources {
-        self.index.sources_of(&self.view, self.global, slot)
-    }
-}
-
-fn judge_global(global: Option<&Seen>, sources: &[Source]) -> Sources {
-    match global {
-        _ if sources.is_empty() => Sources::Readable,
-        Some(global) => global.judge_each(sources),
-        None => Sources::Hidden,
-    }
-}
-
 impl Index {
     /// The records that pass a rule now. Without `global`, those that rest on the global corpus do not.
     pub fn see<'a>(&'a self, rule: &'a Rule, now: Time, global: Option<&'a Seen<'a>>) -> Seen<'a> {
@@ -149,6 +125,7 @@ impl Index {
             records: Mask::new(),
             rows: RowSet::default(),
             totals: Totals::default(),
+            fates: Fates::default(),
         };
         for slot in (0..self.entries.len() as Slot).rev() {
             self.admit(&mut view, slot, now);
@@ -186,17 +163,31 @@ impl Index {
         View { audience_count: self.audiences.len(), changes: self.changes, ..view }
     }
 
-    /// Adds a record to a view if it is live and its audience passed.
+    /// Whether a record is live and its audience passed.
     #[inline]
-    fn admit(&self, view: &mut View, slot: Slot, now: Time) -> bool {
+    fn is_admissible(&self, view: &View, slot: Slot, now: Time) -> bool {
         let entry = &self.entries[slot as usize];
-        let visible = view.audiences.contains(entry.audience)
+        view.audiences.contains(entry.audience)
             && now < entry.expires_at
             && match view.sight {
                 Sight::Live => entry.life == Life::Live,
                 Sight::Outline => entry.life != Life::Successor,
                 Sight::Pending => true,
-            };
+            }
+    }
+
+    /// Whether a view would have a record, were it not for its sources.
+    pub(crate) fn stands_alone(&self, view: &View, slot: Slot, now: Time) -> bool {
+        self.is_admissible(view, slot, now) && self.had_access(view, slot)
+    }
+
+    fn had_access(&self, view: &View, slot: Slot) -> bool {
+        self.lineage.former.get(&slot).is_none_or(|former| view.audiences.contains(*former))
+    }
+
+    #[inline]
+    fn admit(&self, view: &mut View, slot: Slot, now: Time) -> bool {
+        let (entry, visible) = (&self.entries[slot as usize], self.is_admissible(view, slot, now));
         if visible {
             view.records.insert(slot);
             view.rows.insert(&entry.span);
@@ -218,20 +209,14 @@ impl Index {
 
     /// Withdraws each of these records that its sources do not uphold, then whatever rested on it, to any depth.
     fn follow_sources(&self, view: &mut View, global: Option<&Seen>, slots: impl Iterator<Item = Slot>) {
-        let worst = match view.sight {
-            Sight::Live => Sources::Readable,
-            Sight::Pending => Sources::Stale,
-            Sight::Outline => return,
-        };
+        if view.sight == Sight::Outline {
+            return;
+        }
         let mut doubted = Vec::new();
         for slot in slots {
             doubted.push(slot);
             while let Some(slot) = doubted.pop() {
-                let barred = || {
-                    let former = self.lineage.former.get(&slot).filter(|_| view.sight == Sight::Live);
-                    former.is_some_and(|former| !view.audiences.contains(*former))
-                };
-                if view.records.contains(slot) && (self.sources_of(view, global, slot) > worst || barred()) {
+                if view.records.contains(slot) && !self.is_upheld(view, global, slot) {
                     self.withdraw(view, slot, &self.entries[slot as usize].span);
                     doubted.extend(self.lineage.dependants(slot));
                 }
@@ -239,19 +224,17 @@ impl Index {
         }
     }
 
-    fn sources_of(&self, view: &View, global: Option<&Seen>, slot: Slot) -> Sources {
-        let outside = judge_global(global, self.lineage.outside.get(&slot).map_or(&[], Vec::as_slice));
-        let inside = self.lineage.sources(slot).iter().map(|tie| self.judge(view, tie.slot, tie.basis));
-        inside.fold(outside, Sources::max)
+    fn is_upheld(&self, view: &View, global: Option<&Seen>, slot: Slot) -> bool {
+        let outside = self.lineage.outside_of(slot);
+        let from_outside =
+            |global: &Seen| global.ties(outside).all(|tie| global.index.upholds(&global.view, tie));
+        self.lineage.sources(slot).iter().all(|tie| self.upholds(view, *tie))
+            && (outside.is_empty() || global.is_some_and(from_outside))
+            && self.had_access(view, slot)
     }
 
-    fn judge(&self, view: &View, source: Slot, basis: Basis) -> Sources {
-        match view.records.contains(source) {
-            true if self.is_fresh(source, basis) => Sources::Readable,
-            true => Sources::Stale,
-            false if self.exists(source) => Sources::Hidden,
-            false => Sources::Gone,
-        }
+    fn upholds(&self, view: &View, Tie { slot, basis }: Tie) -> bool {
+        view.records.contains(slot) && (view.sight == Sight::Pending || self.is_fresh(slot, basis))
     }
 
     fn totals(&self, span: &Span) -> Totals {

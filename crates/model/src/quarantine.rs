@@ -82,6 +82,7 @@ pub enum Queue {
     /// Approved links. To reject one is to revoke it.
     Links,
     Quarantine,
+    Outliers,
 }
 
 impl Queue {
@@ -90,6 +91,7 @@ impl Queue {
             Self::Proposals => "proposals",
             Self::Links => "links",
             Self::Quarantine => "quarantine",
+            Self::Outliers => "outliers",
         }
     }
 }

@@ -47,6 +47,16 @@ impl Api {
         self.run(|service, caller| reply::json(&call(service, caller)?))
     }
 
+    /// Answers with a file, given its media type and name. `next` makes each piece once the last has been sent.
+    pub fn download(
+        self,
+        file: (&'static str, &'static str),
+        mut next: impl FnMut(&Service, &Caller) -> Result<Option<String>> + Send + Unpin + 'static,
+    ) -> Reply {
+        let (service, caller) = (self.service.clone(), self.caller.clone());
+        self.run(|_, _| reply::download(file, move || next(&service, &caller)))
+    }
+
     /// The service blocks. It runs on this thread, which spares a search two hops between threads, while the
     /// runtime hands its other work to another.
     pub fn run(mut self, call: impl FnOnce(&Service, &Caller) -> Result<Response>) -> Reply {

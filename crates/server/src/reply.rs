@@ -1,10 +1,16 @@
 //! Rendering answers and refusals.
 
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use axum::body::{Body, Bytes};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use bailiwick_model::api::{Failure, RecordView};
 use bailiwick_model::{Code, Error};
+use http_body::Frame;
 use serde::Serialize;
+use tokio::task::block_in_place;
 
 pub type Reply = Result<Response, Refusal>;
 
@@ -47,4 +53,31 @@ pub fn json(answer: &impl Serialize) -> Result<Response, Error> {
 /// A record, with its version as the `ETag`.
 pub fn record(view: &RecordView) -> Result<Response, Error> {
     Ok(([(header::ETAG, format!("\"{}\"", view.version))], json(view)?).into_response())
+}
+
+/// The first piece is made at once, so that a refusal gets its status. A later failure breaks the answer off.
+pub fn download(
+    (media_type, name): (&'static str, &'static str),
+    mut next: impl FnMut() -> Result<Option<String>, Error> + Send + Unpin + 'static,
+) -> Result<Response, Error> {
+    let headers = [
+        (header::CONTENT_TYPE, media_type.into()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),
+    ];
+    Ok((headers, Body::new(Pieces { first: next()?, next })).into_response())
+}
+
+struct Pieces<F> {
+    first: Option<String>,
+    next: F,
+}
+
+impl<F: FnMut() -> Result<Option<String>, Error> + Unpin> http_body::Body for Pieces<F> {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+        let piece = self.first.take().map(Ok).or_else(|| block_in_place(&mut self.next).transpose());
+        Poll::Ready(piece.map(|piece| piece.map(|text| Frame::data(text.into()))))
+    }
 }

@@ -227,6 +227,10 @@ impl Call<'_> {
             if ops.is_empty() {
                 return Ok(answer);
             }
+            // The server must still be able to note that an errand has failed.
+            if self.caller.errand.is_none() {
+                self.refuse_read_only()?;
+            }
             if self.adds_content(&ops) {
                 self.service.disk.admit(&ops)?;
             }

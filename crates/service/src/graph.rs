@@ -1,7 +1,9 @@
 //! The graph: edges between memories, rival claims about them, and the tasks in which agents write them.
 
 mod claims;
+mod export;
 mod feedback;
+mod notation;
 mod strategy;
 mod tasks;
 mod traverse;
@@ -10,6 +12,8 @@ use bailiwick_index::Seen;
 use bailiwick_model::api::{NewAssertions, NewEdges, WrittenAssertions, WrittenEdges};
 use bailiwick_model::{Error, Kind, RecordId, Result};
 use bailiwick_policy::Lens;
+pub(crate) use claims::claim_of;
+pub use export::GraphExport;
 
 use crate::call::Call;
 use crate::records::Draft;

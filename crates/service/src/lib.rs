@@ -46,6 +46,7 @@ use content::Pipelines;
 use data_loss::Providers;
 use disk::Disk;
 pub use forgetting::Swept;
+pub use graph::GraphExport;
 pub use identity::Caller;
 use identity::Door;
 use install::Install;

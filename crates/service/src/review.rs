@@ -1,6 +1,7 @@
 //! Review: what waits for a decision, the decisions, and incidents.
 
 mod incidents;
+mod outliers;
 mod quarantine;
 mod recheck;
 mod verdicts;
@@ -8,7 +9,7 @@ mod verdicts;
 use bailiwick_audit::Action;
 use bailiwick_index::{Among, Narrowing};
 use bailiwick_model::api::{Page, Paging};
-use bailiwick_model::{Result, Role};
+use bailiwick_model::{Error, Result, Role};
 use bailiwick_policy::Lens;
 use bailiwick_store::Find;
 
@@ -31,6 +32,10 @@ pub(crate) struct Listing<'a> {
     pub narrowing: Narrowing,
 }
 
+fn own_item() -> Error {
+    Error::forbidden("nobody decides on what it owns or wrote; ask another reviewer")
+}
+
 impl Service {
     /// `show` gives an item and its size, or `None` for a record that the caller may not see after all.
     pub(crate) fn list_for_review<T>(
@@ -38,7 +43,7 @@ impl Service {
         caller: &Caller,
         Listing { name, action, role, lens, among, narrowing }: Listing,
         paging: &Paging,
-        show: impl Fn(&mut Call, &Reader, Stored) -> Result<Option<(T, usize)>>,
+        mut show: impl FnMut(&mut Call, &Reader, Stored) -> Result<Option<(T, usize)>>,
     ) -> Result<Page<T>> {
         self.call(caller, action, |call| {
             role.map_or(Ok(()), |role| call.scope.require(role))?;

@@ -4,11 +4,13 @@ mod claims;
 mod classifier;
 mod conversations;
 mod edges;
+mod export;
 mod extraction;
 mod feedback;
 mod gate;
 mod incidents;
 mod lineage;
+mod outliers;
 mod tasks;
 
 use serde_json::{Value, json};

@@ -80,7 +80,7 @@ pub struct WrittenAssertions {
 }
 
 /// Which way an edge may be followed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
     #[default]
@@ -236,4 +236,26 @@ pub struct Weight {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Weights {
     pub feedback: Vec<Weight>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum GraphFormat {
+    #[default]
+    Graphml,
+    /// The file for `neo4j-admin database import --nodes`.
+    Neo4jNodes,
+    /// The file for `neo4j-admin database import --relationships`.
+    Neo4jRelationships,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ExportGraph {
+    /// `graphml` by default.
+    #[param(inline)]
+    pub format: GraphFormat,
+    /// `true` puts no apostrophe before a CSV cell that a spreadsheet would run as a formula.
+    pub verbatim: bool,
 }

@@ -26,6 +26,18 @@ pub struct Held {
     pub record: RecordView,
 }
 
+/// A claim that contradicts most writers, and is surer than they are. What they claim is not shown.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Outlier {
+    /// The assertion's id.
+    pub id: RecordId,
+    /// How many subjects have a claim on the same record and predicate.
+    pub writers: usize,
+    /// How many of them agree on another value.
+    pub majority: usize,
+    pub record: RecordView,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Decide {

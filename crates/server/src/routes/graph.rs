@@ -3,9 +3,10 @@
 use axum::Extension;
 use bailiwick_model::Kind;
 use bailiwick_model::api::{
-    Neighborhood, Neighbors, NewAssertions, NewConfidence, NewEdges, NewTask, RecordView, Resolution,
-    Resolve, ShortestPath, Subgraph, Votes, Weights, WrittenAssertions, WrittenEdges,
+    ExportGraph, GraphFormat, Neighborhood, Neighbors, NewAssertions, NewConfidence, NewEdges, NewTask,
+    RecordView, Resolution, Resolve, ShortestPath, Subgraph, Votes, Weights, WrittenAssertions, WrittenEdges,
 };
+use bailiwick_service::GraphExport;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -21,6 +22,7 @@ pub fn routes() -> OpenApiRouter<App> {
     let tasks = of_any().routes(routes!(open_task)).routes(routes!(complete_task));
     OpenApiRouter::new()
         .routes(routes!(give_feedback))
+        .routes(routes!(export_graph))
         .nest("/v1/edges", edges.layer(Extension(Kind::Edge)))
         .nest("/v1/assertions", assertions.layer(Extension(Kind::Assertion)))
         .nest("/v1/tasks", tasks.layer(Extension(Kind::Task)))
@@ -96,4 +98,17 @@ async fn complete_task(api: Api, Path(id): Path<String>, Versions(versions): Ver
 #[utoipa::path(post, path = "/v1/feedback", request_body = Votes, responses((status = OK, body = Weights)))]
 async fn give_feedback(api: Api, Body(votes): Body<Votes>) -> Reply {
     api.json(|service, caller| service.give_feedback(caller, &votes))
+}
+
+/// The graph that the caller sees, as GraphML or as one of the two files that Neo4j imports
+#[utoipa::path(get, path = "/v1/graph/export", params(ExportGraph), responses((status = OK, content((String = "application/graphml+xml"), (String = "text/csv")))))]
+async fn export_graph(mut api: Api) -> Reply {
+    let request: ExportGraph = api.query()?;
+    let file = match request.format {
+        GraphFormat::Graphml => ("application/graphml+xml", "graph.graphml"),
+        GraphFormat::Neo4jNodes => ("text/csv; charset=utf-8", "nodes.csv"),
+        GraphFormat::Neo4jRelationships => ("text/csv; charset=utf-8", "relationships.csv"),
+    };
+    let mut export = GraphExport::new(request);
+    api.download(file, move |service, caller| service.export_graph(caller, &mut export))
 }

@@ -1,18 +1,20 @@
 //! The quarantine, reviewers' decisions, and incidents.
 
-use bailiwick_model::api::{Decide, DryRun, Held, IncidentView, Page, Paging};
+use bailiwick_model::api::{Decide, DryRun, Held, IncidentView, Outlier, Page, Paging};
 use bailiwick_model::{Suspects, Verdict};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::App;
-use crate::extract::{Api, Body, Path};
+use crate::extract::{Api, Body, Path, Versions};
 use crate::reply::Reply;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(quarantine))
         .routes(routes!(decide_quarantine))
+        .routes(routes!(outliers))
+        .routes(routes!(decide_outlier))
         .routes(routes!(decisions))
         .routes(routes!(open_incident, incidents))
         .routes(routes!(undo_incident))
@@ -29,6 +31,24 @@ async fn quarantine(mut api: Api) -> Reply {
 #[utoipa::path(post, path = "/v1/quarantine/{id}/decision", params(("id" = String, Path)), request_body = Decide, responses((status = OK, body = Verdict)))]
 async fn decide_quarantine(api: Api, Path(id): Path<String>, Body(decide): Body<Decide>) -> Reply {
     api.json(|service, caller| service.decide_quarantine(caller, &id, &decide))
+}
+
+/// The claims that contradict most writers while claiming more confidence, oldest first
+#[utoipa::path(get, path = "/v1/outliers", params(Paging), responses((status = OK, body = Page<Outlier>)))]
+async fn outliers(mut api: Api) -> Reply {
+    let paging: Paging = api.query()?;
+    api.json(|service, caller| service.outliers(caller, &paging))
+}
+
+/// Dismiss a flag until the claim changes, or reject and retract the claim
+#[utoipa::path(post, path = "/v1/outliers/{id}/decision", params(("id" = String, Path), Versions), request_body = Decide, responses((status = OK, body = Verdict)))]
+async fn decide_outlier(
+    api: Api,
+    Path(id): Path<String>,
+    Versions(versions): Versions,
+    Body(decide): Body<Decide>,
+) -> Reply {
+    api.json(|service, caller| service.decide_outlier(caller, &id, &decide, &versions))
 }
 
 /// What reviewers have decided, oldest first

@@ -1,12 +1,11 @@
 //! Resolving, re-scoring and retracting assertions.
 
-use std::collections::BTreeMap;
-
 use bailiwick_audit::Action;
 use bailiwick_model::api::{IfMatch, NewConfidence, RecordView, Resolution, Resolve, WeighedClaim};
 use bailiwick_model::{Claim, Error, Kind, Limits, Payload, Record, Rescore, Result};
 use bailiwick_policy::Lens;
 use bailiwick_store::{Find, Position};
+use foldhash::HashMap;
 
 use super::strategy::{Rival, resolver};
 use crate::call::Call;
@@ -35,14 +34,16 @@ impl Service {
             let (tenant, listed) =
                 call.see_from(kind, id, |seen| seen.claims(id, request.predicate.as_deref()))?;
             let reader = call.reader(&tenant)?;
-            let rivals = call.rivals(&reader, listed.iter().map(|listed| listed.position), request)?;
+            let mut rivals = call.rivals(&reader, listed.iter().map(|listed| listed.position), request)?;
 
-            let (strategy, mut order) = (resolver(request.strategy.unwrap_or_default()), Vec::new());
-            for mut rivals in rivals.into_values() {
-                rivals.sort_unstable_by(|(a, _), (b, _)| strategy.compare(b, a));
-                order.extend(
-                    rivals.into_iter().enumerate().map(|(rank, one)| (rank >= strategy.chooses(), one)),
-                );
+            let (strategy, mut stronger) =
+                (resolver(request.strategy.unwrap_or_default()), HashMap::default());
+            rivals.sort_unstable_by(|(a, ..), (b, ..)| strategy.compare(b, a));
+            let mut order = Vec::with_capacity(rivals.len());
+            for (rival, predicate, position) in rivals {
+                let rank: &mut usize = stronger.entry(predicate).or_default();
+                order.push((*rank >= strategy.chooses(), (rival, position)));
+                *rank += 1;
             }
             order.sort_by_key(|(overruled, _)| *overruled);
             let end = skipped + limit as u64;
@@ -68,6 +69,11 @@ impl Service {
         self.amend_claim(caller, id, versions, |call, claim| {
             if claim.retracted_at.is_some() {
                 return Err(Error::conflict("the assertion is retracted; write a new one"));
+            }
+            // It would change which claim wins, with no reviewer seeing it.
+            let pipeline = call.pipeline();
+            if call.tenant.directory().settings().gate.untrusted_pipelines.contains(&pipeline) {
+                return Err(Error::forbidden("an untrusted pipeline cannot re-score; write a new assertion"));
             }
             if claim.confidence != new.confidence {
                 Limits::check("history", claim.history.len() + 1, MOST_RESCORES, "changes")?;
@@ -107,10 +113,11 @@ impl Service {
     }
 }
 
-type Rivals = BTreeMap<String, Vec<(Rival, Position)>>;
+/// Each with its predicate.
+type Rivals = Vec<(Rival, String, Position)>;
 
 impl Call<'_> {
-    /// By predicate, those of some assertions that the caller can read and that hold at the time asked for.
+    /// Those of some assertions that the caller can read and that hold at the time asked for.
     fn rivals(
         &self,
         reader: &Reader,
@@ -132,7 +139,7 @@ impl Call<'_> {
                 let confidence = reliability
                     .weigh(claim.confidence, &record.origin.hands, |id| reader.tenant.directory().selves(id));
                 let rival = Rival { id: record.id, valid_from: claim.valid_from, confidence };
-                rivals.entry(claim.predicate.clone()).or_default().push((rival, position));
+                rivals.push((rival, claim.predicate.clone(), position));
             }
         }
         Ok(rivals)

@@ -19,7 +19,6 @@ impl Service {
                 return Err(Error::invalid("comes twice in this batch").at(format!("feedback[{at}].id")));
             }
             call.write(|call| {
-                call.refuse_read_only()?;
                 let reader = call.reader(&tenant)?;
                 let (mut gathering, hand, mut weights) =
                     (Gathering::new(&reader), call.hand(&reader)?, Vec::new());

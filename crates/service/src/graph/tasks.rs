@@ -64,18 +64,19 @@ impl Service {
 impl Call<'_> {
     /// Who writes now, through what, and in which task.
     pub fn hand(&self, reader: &Reader) -> Result<Hand> {
-        let (claims, errand) = (self.scope.claims(), self.caller.errand);
-        let key = claims
-            .key()
-            .filter(|_| errand.is_none())
-            .and_then(|key| self.tenant.directory().get::<ServiceKey>(&key.name)?.terms.pipeline.clone());
         Ok(Hand {
             by: self.scope.user().clone(),
-            agent: claims.agent.clone(),
-            task: errand.map_or_else(|| self.current_task(reader), |errand| Ok(errand.task))?,
-            pipeline: key.unwrap_or_else(|| self.caller.pipeline.clone()),
+            agent: self.scope.claims().agent.clone(),
+            task: self.caller.errand.map_or_else(|| self.current_task(reader), |errand| Ok(errand.task))?,
+            pipeline: self.pipeline(),
             at: self.now,
         })
+    }
+
+    pub fn pipeline(&self) -> Name {
+        let key = self.scope.claims().key().filter(|_| self.caller.errand.is_none());
+        key.and_then(|key| self.tenant.directory().get::<ServiceKey>(&key.name)?.terms.pipeline.clone())
+            .unwrap_or_else(|| self.caller.pipeline.clone())
     }
 
     fn current_task(&self, reader: &Reader) -> Result<Option<RecordId>> {

@@ -30,8 +30,10 @@ impl Service {
             let cursors = Cursors { key: &key, list: &format!("neighbors/{id}") };
             let after: Place = cursors.open_numbers(request.cursor.as_deref())?.into();
             call.until_whole(|call| {
-                let (tenant, mut steps) =
-                    call.see_from(Kind::Memory, id, |seen| seen.around(&[id], &walk, after, limit + 1))?;
+                let (tenant, mut steps) = call.see_from(Kind::Memory, id, |seen| match request.cursor {
+                    None => seen.around(&[id], &walk, limit + 1),
+                    Some(_) => seen.further(id, &walk, after, limit + 1),
+                })?;
                 let more = steps.len() > limit;
                 steps.truncate(limit);
                 let next_cursor = steps
@@ -92,7 +94,7 @@ impl Call<'_> {
             for (tenant, head) in call.corpora()? {
                 let room = limit - graph.edges.len();
                 let steps =
-                    call.see(&tenant, head, Lens::Read, |seen, _| seen.around(&starts, &walk, (0, 0), room))?;
+                    call.see(&tenant, head, Lens::Read, |seen, _| seen.around(&starts, &walk, room))?;
                 if room > 0 && !call.add_steps(&mut graph, &tenant, steps, true)? {
                     return Ok(None);
                 }
@@ -114,7 +116,8 @@ impl Call<'_> {
         Err(busy())
     }
 
-    /// Returns whether every memory was still readable.
+    /// Returns whether every edge and memory was still readable. Edges are not loaded again: the index was level
+    /// with the store when the request began, and holds all that is shown of them.
     fn add_steps(
         &mut self,
         graph: &mut Subgraph,
@@ -122,6 +125,9 @@ impl Call<'_> {
         steps: Vec<Step>,
         with_memories: bool,
     ) -> Result<bool> {
+        if steps.iter().any(|step| step.clause.is_none()) {
+            return Ok(false);
+        }
         let reached = steps.iter().filter_map(|step| step.reached).filter(|_| with_memories);
         let wanted: Vec<_> = reached.map(|listed| Find::Position(listed.position)).collect();
         if !wanted.is_empty() {

@@ -108,6 +108,11 @@ impl<'a> Gathering<'a> {
         Ok(Item { sources, ..item })
     }
 
+    /// Whether each of these sources was looked up, and the caller can read it.
+    pub fn has_read(&self, sources: &[Source]) -> bool {
+        sources.iter().all(|source| self.cited.get(&source.id.record).is_some_and(Option::is_some))
+    }
+
     /// Refuses a batch after which a record would rest on itself. Only a rewrite can close a ring.
     pub fn finish(mut self, call: &Call, items: &[Item]) -> Result<Plan<()>> {
         let rewired = items.iter().filter_map(|item| {

@@ -39,8 +39,8 @@ impl Service {
                 let old = gathering.old(call, old)?;
                 let items = vec![gathering.item(call, &draft, Some(old), None)?];
                 // Sources that were just cited are readable, whatever became of those before.
-                let cited_anew =
-                    draft.derived_from.is_some() || (draft.reaffirms && before == Sources::Stale);
+                let cited_anew = (draft.derived_from.is_some() || draft.reaffirms)
+                    && gathering.has_read(&items[0].sources);
                 let sources = if cited_anew { Sources::Readable } else { before };
                 let (plan, hand, layout) =
                     (gathering.finish(call, &items)?, call.hand(&reader)?, reader.layout.clone());

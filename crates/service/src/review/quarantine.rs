@@ -184,6 +184,9 @@ fn show(case: &Case, mut record: RecordView) -> Option<Held> {
 
 impl Call<'_> {
     fn admit_case(&self, reader: &Reader, case: &Case) -> Result<Option<Readable>> {
+        if !self.scope.may_review(&case.held().record.audience, self.now) {
+            return Ok(None);
+        }
         // A replacement will have the access that its predecessor has when it is released.
         let held = Record { audience: case.named.record.audience.clone(), ..case.held().record.clone() };
         let sources = self.sources(reader, &held, Lens::Review)?;
@@ -201,9 +204,7 @@ impl Call<'_> {
             if self.scope.is_party_to(&case.held().record)
                 && self.scope.knows_of(named, self.sources(reader, named, Lens::Read)?, self.now)
             {
-                return Err(Error::forbidden(
-                    "nobody decides on what it owns or wrote; ask another reviewer",
-                ));
+                return Err(super::own_item());
             }
         }
         Err(self.refuse_decided(reader, Queue::Quarantine, ticket.record)?)

@@ -47,6 +47,20 @@ impl Call<'_> {
         })
     }
 
+    /// Whoever may see it.
+    pub(super) fn last_verdict(
+        &self,
+        reader: &Reader,
+        queue: Queue,
+        item: RecordId,
+    ) -> Result<Option<Verdict>> {
+        let last = reader.by_key(self.verdict_slot(queue, item))?;
+        Ok(last.and_then(|last| match *last.record.details.payload? {
+            Payload::Verdict(verdict) => Some(verdict),
+            _ => None,
+        }))
+    }
+
     /// Plans the keeping of a decision. It is shown to the reviewers who could see its item.
     pub(crate) fn plan_verdict(
         &mut self,

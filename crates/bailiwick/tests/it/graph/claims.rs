@@ -3,13 +3,13 @@ use serde_json::{Value, json};
 use super::{column, everyone, link, node};
 use crate::support::{Person, World};
 
-fn claim(writer: &Person, on: &str, value: &str, confidence: f64, more: Value) -> String {
+pub fn claim(writer: &Person, on: &str, value: &str, confidence: f64, more: Value) -> String {
     let mut claim = json!({"on": on, "predicate": "city", "value": value, "confidence": confidence, "access": everyone()});
     claim.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     format!("/v1/assertions/{}", writer.write("assertions", claim).ok()["id"].as_str().unwrap())
 }
 
-fn resolved(reader: &Person, on: &str, query: &str) -> Value {
+pub fn resolved(reader: &Person, on: &str, query: &str) -> Value {
     let found = reader.get(&format!("/v1/memories/{on}/assertions?{query}")).ok();
     json!([column(&found["items"], "value"), column(&found["overruled"], "value")])
 }
@@ -38,7 +38,8 @@ fn each_strategy_orders_the_claims_that_hold_at_a_time() {
         city("strategy=confidence_weighted&as_of=2004-01-01T00:00:00Z"),
         json!([["Oslo", "Bern", "Rome"], []])
     );
-    assert_eq!(resolved(&ana, &on, ""), json!([["Rome", "tall"], ["Oslo"]]));
+    assert_eq!(resolved(&ana, &on, ""), json!([["tall", "Rome"], ["Oslo"]]));
+    assert_eq!(resolved(&ana, &on, "strategy=confidence_weighted"), json!([["Oslo", "Rome", "tall"], []]));
     let cursor = ana.get(&format!("/v1/memories/{on}/assertions?limit=2")).ok()["next_cursor"].clone();
     assert_eq!(resolved(&ana, &on, &format!("cursor={}", cursor.as_str().unwrap())), json!([[], ["Oslo"]]));
 }

@@ -156,3 +156,20 @@ fn a_search_expands_along_edges_that_are_as_trusted_as_its_hits() {
     assert_eq!(related(json!(null)), ["near", "planted"]);
     assert_eq!(related(json!({"writers": ["user:ana"]})), ["near"]);
 }
+
+#[test]
+fn a_revocation_holds_from_the_next_page_of_a_hub() {
+    let world = World::new();
+    let (ana, bo) = (world.member("ana"), world.member("bo"));
+    let (hub, spokes) = (node(&ana, "hub"), ["a", "b", "c", "d", "e"].map(|text| node(&ana, text)));
+    spokes.iter().for_each(|spoke| _ = link(&ana, &hub, "has", spoke));
+    let page =
+        |person: &Person, query: &str| person.get(&format!("/v1/memories/{hub}/neighbors?{query}")).ok();
+    let rest =
+        format!("limit=2&memories=false&cursor={}", page(&bo, "limit=1")["next_cursor"].as_str().unwrap());
+    let ends =
+        |person: &Person, more: &str| json!(column(&page(person, &format!("{rest}{more}"))["edges"], "to"));
+    assert_eq!((ends(&bo, ""), ends(&bo, "&direction=in")), (json!(spokes[1..3]), json!([])));
+    ana.put(&format!("/v1/memories/{}/access", spokes[1]), json!({})).ok();
+    assert_eq!((ends(&ana, ""), ends(&bo, "")), (json!(spokes[1..3]), json!(spokes[2..4])));
+}

@@ -177,3 +177,53 @@ fn one_person_releases_its_own_write_from_the_command_line() {
     assert_eq!(install.json(&["search", "files"])["hits"].as_array().unwrap().len(), 1);
     assert!(install.fails(&["quarantine", "reject", &id]).contains("decided already"));
 }
+
+#[test]
+fn a_held_replacement_that_drops_a_label_does_not_open_the_old_text_to_a_reviewer() {
+    let world = World::new();
+    let (admin, ana, rita) = (world.admin(), world.member("ana"), reviewer(&world));
+    admin.put("/v1/labels/pay", json!({"cleared": ["user:ana", "user:cleo"]})).ok();
+    let salary = ana.remember(json!({"key": "k", "text": "salary", "access": {"labels": ["pay"]}}));
+    ana.remember(json!({"text": "summary", "derived_from": [id(&salary)]}));
+    ana.remember(json!({"key": "k", "text": PLANTED, "access": {"labels": []}}));
+    let cleo = world.person(Identity::of("cleo").role("reviewer"));
+    decide(&cleo, id(&salary), "rejected").ok();
+    admin.post("/v1/incidents", json!({"agent": "ana"})).ok();
+    assert_eq!(
+        (queue(&rita), json!(column(&queue(&cleo), "text"))),
+        (json!([]), json!(["salary", "summary"]))
+    );
+    assert_ne!(decide(&rita, id(&salary), "approved").status, 200);
+}
+
+#[test]
+fn a_key_that_may_only_read_changes_nothing_whatever_its_roles() {
+    let world = World::new();
+    let (admin, ana) = (world.admin(), world.member("ana"));
+    let (held, hit) = (ana.remember(json!({"text": PLANTED})), node(&ana, "hit"));
+    let incident = admin.post("/v1/incidents", json!({"agent": "nobody"})).ok();
+    let terms = json!({"subject": "watch", "roles": ["admin", "reviewer"], "caps": {"read_only": true}});
+    let key = world.bearing(admin.post("/v1/keys/watch", terms).ok()["key"].as_str().unwrap());
+    assert_eq!(column(&queue(&key), "id"), [id(&held)]);
+    for answer in [
+        decide(&key, id(&held), "approved"),
+        key.post("/v1/incidents", json!({"agent": "ana"})),
+        key.send("POST", &format!("/v1/incidents/{}/undo", incident["id"].as_str().unwrap()), ""),
+        key.post("/v1/feedback", json!({"feedback": [{"id": hit, "useful": true}]})),
+    ] {
+        answer.refused(403, "read-only");
+    }
+}
+
+#[test]
+fn an_untrusted_pipeline_cannot_raise_a_claim_that_was_approved() {
+    let world = World::new();
+    let (admin, ana) = (world.admin(), world.member("ana"));
+    admin.put("/v1/settings", json!({"gate": {"untrusted_pipelines": ["web"]}})).ok();
+    let key = admin.post("/v1/keys/crawler", json!({"subject": "ana", "pipeline": "web"})).ok();
+    let crawler = world.bearing(key["key"].as_str().unwrap());
+    let claim = super::claims::claim(&crawler, &node(&ana, "Kim"), "Oslo", 0.1, json!({}));
+    decide(&reviewer(&world), id(&claim), "approved").ok();
+    crawler.put(&format!("{claim}/confidence"), json!({"confidence": 1})).refused(403, "untrusted");
+    ana.put(&format!("{claim}/confidence"), json!({"confidence": 1})).ok();
+}

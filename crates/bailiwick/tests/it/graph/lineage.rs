@@ -56,7 +56,7 @@ fn only_what_came_from_changed_text_turns_stale_until_it_is_rewritten() {
     let chunk = |word: &str| ana.search(json!({"query": word}))[0]["id"].as_str().unwrap().to_owned();
     let (_, of_beta) = (derive(&ana, "alpha", &[&chunk("alpha")]), derive(&ana, "b", &[&chunk("beta")]));
     let of_whole = derive(&ana, "whole", &[id(&document)]);
-    derive(&ana, "further", &[id(&of_whole)]);
+    let further = derive(&ana, "further", &[id(&of_whole)]);
     ana.patch(&document, json!({"metadata": {"seen": true}, "title": "New"})).ok();
     assert_eq!(notes(&ana).len(), 4);
 
@@ -65,10 +65,12 @@ fn only_what_came_from_changed_text_turns_stale_until_it_is_rewritten() {
     assert_eq!((notes(&ana), ana.get(&of_beta).status), (vec!["note alpha".into()], 404));
     assert_eq!(
         (column(&stale(), "key"), column(&stale(), "text")),
-        (vec![json!("b"), json!("whole")], vec![Value::Null; 2])
+        (vec![json!("b"), json!("whole"), json!("further")], vec![Value::Null; 3])
     );
     assert!(ana.patch(&of_whole, json!({"metadata": {"a": 1}})).ok().get("text").is_none());
     assert_eq!(ana.get(&of_whole).status, 404);
+    // Rewriting does not help while its source is still stale, and the answer does not pretend so.
+    assert!(ana.patch(&further, json!({"text": "note further"})).ok().get("text").is_none());
 
     assert_eq!(ana.write("memories", json!({"key": "b", "text": "note b"})).ok()["status"], "stored");
     assert_eq!(ana.get(&of_beta).ok()["derived_from"], json!([id(&document)]));
@@ -136,11 +138,13 @@ fn what_derives_from_the_global_corpus_follows_it_too() {
     operator.put(&format!("{law}/access"), json!({})).ok();
     assert_eq!(seen(), (0, 0, 404));
     publish("second");
-    assert_eq!((seen(), ana.list("/v1/memories?state=stale").len()), ((0, 0, 404), 1));
+    assert_eq!((seen(), ana.list("/v1/memories?state=stale").len()), ((0, 0, 404), 2));
     derive(&ana, "one", &[id(&law)]);
     assert_eq!(seen(), (2, 2, 200));
     operator.delete(&law).ok();
     assert_eq!((seen(), ana.delete(&summary).status), ((0, 0, 404), 404));
+    world.service.keep_up();
+    assert_eq!(followed(&world), 2);
 }
 
 #[test]
@@ -174,4 +178,62 @@ fn lineage_survives_the_tidying_of_the_index() {
     assert_eq!(notes(&bo).len(), 1);
     ana.put(&format!("/v1/memories/{late}/access"), json!({})).ok();
     assert_eq!((notes(&bo).len(), notes(&ana).len()), (0, 1));
+}
+
+#[test]
+fn a_write_by_key_does_not_inherit_a_source_that_expired_further_up() {
+    let world = World::new();
+    let ana = world.member("ana");
+    let source = ana.remember(json!({"text": "brief", "expires_at": world.time_in(60)}));
+    let far = derive(&ana, "far", &[id(&derive(&ana, "near", &[id(&source)]))]);
+    // Hidden before it expires, so that no cached view lapses with it.
+    ana.put(&format!("{source}/access"), json!({"deny": ["user:ana"]})).ok();
+    assert_eq!(ana.get(&far).status, 404);
+    world.wait(60);
+    assert_ne!(ana.remember(json!({"key": "far", "text": "note far"})), far);
+    assert_eq!(notes(&ana), ["note far"]);
+}
+
+#[test]
+fn a_curator_finds_the_stale_records_that_it_cannot_read() {
+    let sync = World::new().curator();
+    let revise = |text: &str| sync.file(json!({"key": "d", "text": text}));
+    let document = revise("first");
+    sync.remember(json!({"key": "s", "text": "s", "derived_from": [id(&document)], "access": {}}));
+    revise("second");
+    assert_eq!(column(&sync.list("/v1/memories?state=stale").into(), "key"), ["s"]);
+}
+
+/// Requests run on the caller's thread, whose stack here has about 100 bytes for each link.
+#[test]
+fn a_chain_ten_thousand_deep_needs_no_recursion() {
+    const DEPTH: usize = 10_000;
+    let world = World::with("embedder = 'none'");
+    let test = move || {
+        let (ana, bo) = (world.member("ana"), world.member("bo"));
+        let write = |memories: Vec<Value>| {
+            column(&ana.post("/v1/memories", json!({"memories": memories})).ok()["memories"], "id")
+        };
+        let link = |at: usize| json!({"key": at.to_string(), "text": "x", "access": everyone()});
+        let ids = write((0..DEPTH).map(link).collect());
+        write(
+            (1..DEPTH)
+                .map(|at| json!({"key": at.to_string(), "text": "x", "derived_from": [ids[at - 1]]}))
+                .collect(),
+        );
+        let [root, tip] = [0, DEPTH - 1].map(|at| format!("/v1/memories/{}", ids[at].as_str().unwrap()));
+        for (access, status) in [(json!({}), 404), (everyone(), 200)] {
+            ana.put(&format!("{root}/access"), access).ok();
+            assert_eq!(bo.get(&tip).status, status);
+        }
+        ana.patch(&root, json!({"derived_from": [id(&tip)]})).refused(400, "derive from itself");
+        ana.patch(&root, json!({"text": "y"})).ok();
+        assert_eq!(
+            ana.get(&format!("/v1/memories?state=stale&key={}", DEPTH - 1)).ok()["items"][0]["id"],
+            id(&tip)
+        );
+        ana.delete(&root).ok();
+        assert_eq!(followed(&world), DEPTH - 1);
+    };
+    std::thread::Builder::new().stack_size(1 << 20).spawn(test).unwrap().join().unwrap();
 }

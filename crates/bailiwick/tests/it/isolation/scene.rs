@@ -115,6 +115,7 @@ impl Scene {
         scene.plant_graph();
         scene.plant_for_agents();
         scene.plant_links();
+        scene.plant_outlier();
         scene.plant_work();
         scene.plant_directory();
         scene
@@ -219,6 +220,24 @@ impl Scene {
         }
         let path = self.fill("/v1/proposals/<link>/decision", Target::Present);
         self.person(Reviewer).post(&path, json!({"decision": "approved"})).ok();
+    }
+
+    /// A reviewer sees the outlier, but not the claims that it goes against.
+    fn plant_outlier(&mut self) {
+        let writer = self.world.member("w1");
+        let memory = writer.write(
+            "memories",
+            json!({"text": "a place", "access": {"readers": ["user:w2", "user:w3", "user:w4"]}}),
+        );
+        let on = memory.ok()["id"].take();
+        let claim = |value: &str, confidence: f64| json!({"on": on, "predicate": "p", "value": value, "confidence": confidence});
+        let agreed = self.secret("the majority's claim", "secret-majority", &[]);
+        for writer in ["w1", "w2", "w3"] {
+            self.world.member(writer).write("assertions", claim(&agreed, 0.5)).ok();
+        }
+        let bold = self.secret("an outlier", "secret-outlier", &[Reviewer]);
+        let outlier = self.world.member("w4").write("assertions", claim(&bold, 1.0)).ok();
+        self.target("outlier", outlier["id"].as_str().unwrap());
     }
 
     /// Someone to erase, and a deletion that awaits approval.

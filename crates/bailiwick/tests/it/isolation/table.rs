@@ -86,6 +86,9 @@ fn graph() -> Vec<Row> {
         row(Members, r#"POST /v1/search {"vector": [1, 2, 3], "expand": {}}"#),
         owners(r#"PUT /v1/assertions/<assertions>/confidence {"confidence": 0}"#),
         owners("POST /v1/assertions/<assertions>/retract"),
+        row(Members, "GET /v1/graph/export"),
+        row(Members, "GET /v1/graph/export?format=neo4j_nodes"),
+        row(Members, "GET /v1/graph/export?format=neo4j_relationships"),
         row(Members, "GET /v1/tasks"),
         row(Members, "POST /v1/tasks {}"),
         row(Record(&[Owner]), "GET /v1/tasks/<task>"),
@@ -99,6 +102,9 @@ fn review() -> Vec<Row> {
     vec![
         row(Only(Reviewer), "GET /v1/quarantine").but(Operator, 200),
         row(Only(Reviewer), r#"POST /v1/quarantine/<held>/decision {"decision": "approved"}"#)
+            .but(Operator, 404),
+        row(Only(Reviewer), "GET /v1/outliers").but(Operator, 200),
+        row(Only(Reviewer), r#"POST /v1/outliers/<outlier>/decision {"decision": "rejected"}"#)
             .but(Operator, 404),
         row(Only(Reviewer), "GET /v1/decisions").but(Operator, 200),
         row(Only(Admin), "GET /v1/incidents"),
