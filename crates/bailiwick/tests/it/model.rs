@@ -1,18 +1,24 @@
 //! Random histories, sent to the product and to a naive model, which must agree on every answer.
 //!
 //! To cover something new: name its clauses in [`clause`], add them to [`rule`] or [`rights`], add its step to
-//! [`state`], [`dice`] and [`stage`], and its way of being read to [`views`].
+//! [`state`], [`dice`] and [`stage`], and its way of being read to [`views`]. The graph has histories of its own,
+//! from [`graph_dice`], in which most records are widely shared so that they can be built on.
 
 mod clause;
 mod dice;
+mod graph_dice;
+mod graph_views;
 mod hidden;
+mod lineage;
+mod review;
 mod rights;
 mod rule;
 mod stage;
 mod state;
 mod views;
+mod writes;
 
-use clause::{Clause, Coverage, READING, WRITING};
+use clause::{Clause, Coverage, LINEAGE, READING, REVIEWING, WRITING};
 use dice::Dice;
 use rule::Judge;
 use stage::Stage;
@@ -31,6 +37,16 @@ fn the_product_agrees_with_a_naive_model() {
     });
 }
 
+#[test]
+fn edges_claims_lineage_and_quarantine_agree_with_a_naive_model() {
+    Coverage::explore(&[LINEAGE, REVIEWING].concat(), 4, |seed, coverage| {
+        let mut dice = Dice { graph: true, ties: true, ..Dice::new(seed) };
+        let cast = dice.cast();
+        let moments = draw(&cast, &mut dice, coverage);
+        move || play(seed, cast, &moments, &mut dice)
+    });
+}
+
 /// A step, and the caller who then looks at everything.
 type Moment = (Step, Option<usize>);
 
@@ -38,16 +54,27 @@ fn draw(cast: &[Caller], dice: &mut Dice, coverage: &mut Coverage) -> Vec<Moment
     let (mut state, mut watcher) = (State { cast: cast.into(), ..State::default() }, 0);
     let moment = |_| {
         let step = dice.step(&state);
-        coverage.note(WRITING, |without| state.written_by(&step, without).is_ok());
+        if !dice.graph {
+            coverage.note(WRITING, |without| state.written_by(&step, without).is_ok());
+        }
         _ = state.apply(&step);
-        if state.records.is_empty() || dice.chance(55) {
+        if state.records.is_empty() || dice.chance(if dice.graph { 70 } else { 55 }) {
             return (step, None);
         }
         // The same caller often looks again, so that what was cached for it is put to the test.
         if dice.chance(60) {
             watcher = dice.rng.usize(..cast.len());
         }
-        coverage.note(READING, |without| readable(&state, watcher, without));
+        if dice.graph {
+            coverage.note(&[LINEAGE, REVIEWING].concat(), |without| {
+                let judge = Judge::new(&state, watcher, without);
+                let fate =
+                    |one| [judge.reads(one), judge.knows_of(one), judge.discards(one), judge.reviews(one)];
+                Vec::from_iter(state.records.iter().map(fate))
+            });
+        } else {
+            coverage.note(READING, |without| readable(&state, watcher, without));
+        }
         (step, Some(watcher))
     };
     (0..STEPS).map(moment).collect()

@@ -24,6 +24,11 @@ clauses! {
         WriteInFleet, Writers, ReadOnly, WriteWithinCaps, WriteNeedsPrivilege, Curator, Managed, WriteOwn,
         WriteByShare, WriteByRole, MovingNeedsAssign, WideningNeedsShare, PassOnOnlyWhatIsHeld,
         DeleteOwnHidden;
+    LINEAGE:
+        Source, GlobalSource, Ends, Target, Staleness, HiddenFurtherUp, StaleFurtherUp, GoneFurtherUp, Objection,
+        Incident, FormerAccess;
+    REVIEWING:
+        ReviewWithinWalls, ReviewSourcesWithinWalls, NeverItsOwn;
 }
 
 /// A clause *decided* a case if the model answers otherwise without it. The product agreed with the model on

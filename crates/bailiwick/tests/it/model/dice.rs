@@ -31,21 +31,30 @@ const SECTIONS: &[(&str, &[&str])] = &[
 pub struct Dice {
     pub rng: Rng,
     pub dimensions: usize,
+    pub graph: bool,
+    /// Whether claims may tie, which leaves their order to their random ids.
+    pub ties: bool,
 }
 
 impl Dice {
     pub fn new(seed: u64) -> Self {
-        Self { rng: Rng::with_seed(seed), dimensions: 3 }
+        Self { rng: Rng::with_seed(seed), dimensions: 3, graph: false, ties: false }
     }
 
     /// The operator, a curator, and all sorts.
     pub fn cast(&mut self) -> Vec<Caller> {
+        if self.graph {
+            return super::graph_dice::cast();
+        }
         let fixed = [Caller::operator(), Caller { curator: true, ..Caller::member("sync") }];
         fixed.into_iter().chain((0..7).map(|_| self.caller())).collect()
     }
 
     /// The next step. The first ones fill the directory of `acme`.
     pub fn step(&mut self, state: &State) -> Step {
+        if self.graph {
+            return self.graph_step(state);
+        }
         let mut entries =
             SECTIONS.iter().flat_map(|(section, ids)| ids.iter().map(move |id| (*section, *id)));
         if let Some((section, id)) =
@@ -100,11 +109,11 @@ impl Dice {
         among[self.rng.usize(..among.len())]
     }
 
-    fn perhaps<T: Copy>(&mut self, percent: u8, among: &[T]) -> Option<T> {
+    pub fn perhaps<T: Copy>(&mut self, percent: u8, among: &[T]) -> Option<T> {
         self.chance(percent).then(|| self.pick(among))
     }
 
-    fn some<T: Copy>(&mut self, percent: u8, among: &[T]) -> Vec<T> {
+    pub fn some<T: Copy>(&mut self, percent: u8, among: &[T]) -> Vec<T> {
         among.iter().copied().filter(|_| self.chance(percent)).collect()
     }
 
@@ -133,7 +142,7 @@ impl Dice {
         (0..count).map(|_| self.principal()).collect()
     }
 
-    fn soon(&mut self, state: &State) -> u64 {
+    pub fn soon(&mut self, state: &State) -> u64 {
         state.now + self.rng.u64(1..8)
     }
 

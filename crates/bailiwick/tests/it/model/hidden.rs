@@ -5,31 +5,43 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::clause::Clause::{self, *};
 use super::clause::{Coverage, READING};
 use super::dice::{Dice, WORDS};
 use super::readable;
 use super::rule::Judge;
 use super::stage::Stage;
-use super::state::{Caller, Change, Outcome, State, Step};
-use crate::support::{Answer, escaped};
+use super::state::{Caller, Change, Outcome, State, Step, items};
+use crate::support::{Answer, Person, escaped};
 
 #[test]
 fn records_that_any_clause_hides_change_none_of_a_members_answers() {
-    Coverage::explore(READING, 4, |seed, coverage| {
-        let mut dice = Dice::new(seed);
+    explore(READING, 4, Dice::new);
+}
+
+#[test]
+fn hidden_records_change_no_walk_path_resolution_or_export() {
+    let hiding = [Source, GlobalSource, Ends, Target, Staleness, HiddenFurtherUp, Objection, Incident];
+    explore(&hiding, 2, |seed| Dice { graph: true, ..Dice::new(seed) });
+}
+
+fn explore(clauses: &[Clause], least: u64, dice: fn(u64) -> Dice) {
+    Coverage::explore(clauses, least, |seed, coverage| {
+        let mut dice = dice(seed);
         let mut history = History::new(dice.cast(), &mut dice);
         for steps in [50, 15, 15] {
             (0..steps).for_each(|_| history.add(dice.step(&history.state)));
             history.look();
         }
         let cast = &history.state.cast;
-        let members: Vec<_> = (0..cast.len()).filter(|at| !cast[*at].curator).take(2).collect();
+        let members: Vec<_> =
+            (0..cast.len()).filter(|at| !cast[*at].curator && !cast[*at].reviewer).take(2).collect();
         for member in &members {
             let hidden = history.hidden_from(*member);
             for state in history.acts.iter().map(|act| &act.end) {
                 // A clause counts where it let a record in, or hid one that is then left out.
                 let shown = readable(state, *member, None);
-                coverage.note(READING, |without| {
+                coverage.note(clauses, |without| {
                     let counts = |(number, _): &(usize, bool)| shown[*number] || hidden.contains(number);
                     readable(state, *member, without)
                         .into_iter()
@@ -107,6 +119,7 @@ struct History {
     /// For each caller, the records that were its own or in its sight at one of its requests.
     seen: Vec<BTreeSet<usize>>,
     dimensions: usize,
+    graph: bool,
     searches: Vec<Value>,
 }
 
@@ -114,12 +127,23 @@ impl History {
     fn new(cast: Vec<Caller>, dice: &mut Dice) -> Self {
         let seen = vec![BTreeSet::new(); cast.len()];
         let (state, searches) = (State { cast, ..State::default() }, searches(dice));
-        Self { state, acts: Vec::new(), steps: Vec::new(), seen, dimensions: dice.dimensions, searches }
+        Self {
+            state,
+            acts: Vec::new(),
+            steps: Vec::new(),
+            seen,
+            dimensions: dice.dimensions,
+            graph: dice.graph,
+            searches,
+        }
     }
 
     fn add(&mut self, step: Step) {
         if let Step::Change { by, record, .. } = step {
             self.see(by, record..record + 1);
+        }
+        for cited in step.cited() {
+            step.caller().into_iter().for_each(|by| self.see(by, cited..cited + 1));
         }
         let outcome = self.state.apply(&step);
         step.caller().into_iter().for_each(|by| self.seen[by].extend(outcome.iter().flatten()));
@@ -144,7 +168,17 @@ impl History {
     }
 
     fn hidden_from(&self, member: usize) -> BTreeSet<usize> {
-        (0..self.state.records.len()).filter(|number| !self.seen[member].contains(number)).collect()
+        // What a record that stays was ever built on must stay too.
+        let (mut kept, mut before) = (self.seen[member].clone(), 0);
+        while before != kept.len() {
+            before = kept.len();
+            for (step, outcome) in self.acts.iter().flat_map(|act| &act.steps) {
+                if outcome.iter().flatten().any(|number| kept.contains(number)) {
+                    kept.extend(step.cited());
+                }
+            }
+        }
+        (0..self.state.records.len()).filter(|number| !kept.contains(number)).collect()
     }
 
     fn compare(&self, members: &[usize]) {
@@ -173,6 +207,9 @@ impl History {
             }
             for (member, told) in members.iter().zip(&mut told) {
                 told.extend(self.answers(&stage, *member, act.end.records.len()));
+                if self.graph {
+                    told.extend(graph_answers(&stage, *member, &act.end));
+                }
             }
         }
         told
@@ -191,12 +228,7 @@ impl History {
             "documents?key=k0".into(),
         ];
         for list in lists {
-            let mut cursor = Some(String::new());
-            while let Some(after) = cursor {
-                let page = person.get(&format!("/v1/{list}&limit={limit}{after}"));
-                cursor = page.body["next_cursor"].as_str().map(|next| format!("&cursor={next}"));
-                told.push(line(stage, &list, page));
-            }
+            told.extend(pages(stage, &person, &format!("/v1/{list}&limit={limit}")));
         }
         for record in (0..records).step_by(1 + records / 4) {
             told.push(line(stage, "a read", person.get(&stage.path(record))));
@@ -208,6 +240,40 @@ impl History {
         }
         told
     }
+}
+
+fn pages(stage: &Stage, person: &Person, path: &str) -> Vec<String> {
+    let (mut told, mut cursor) = (Vec::new(), Some(String::new()));
+    // The path may hold an id, which differs from one play to the next.
+    let request = path.rsplit('/').next().unwrap();
+    while let Some(after) = cursor {
+        let page = person.get(&format!("{path}{after}"));
+        cursor = page.body["next_cursor"].as_str().map(|next| format!("&cursor={next}"));
+        told.push(line(stage, request, page));
+    }
+    told
+}
+
+fn graph_answers(stage: &Stage, member: usize, state: &State) -> Vec<String> {
+    let (person, mut told) = (stage.person(member), Vec::new());
+    let of = |list| (0..state.records.len()).filter(move |number| state.records[*number].list == list);
+    let mut paths: Vec<_> = ["edges?", "assertions?", "memories?state=stale&", "edges?state=quarantined&"]
+        .map(|list| format!("/v1/{list}limit=3"))
+        .into();
+    for (at, (from, to)) in of("memories").zip(of("memories").rev()).enumerate() {
+        let (start, strategy) =
+            (stage.path(from), ["latest", "highest_confidence", "confidence_weighted"][at % 3]);
+        paths.push(format!("{start}/neighbors?limit=3&{}", ["depth=8", "depth=2&direction=out"][at % 2]));
+        paths.push(format!("{start}/assertions?limit=2&strategy={strategy}"));
+        told.push(line(stage, "a path", person.get(&format!("{start}/path?to={}", stage.id(to)))));
+    }
+    paths.extend(of("edges").map(|edge| format!("/v1/edges/{}/assertions?limit=2", stage.id(edge))));
+    told.extend(paths.iter().flat_map(|path| pages(stage, &person, path)));
+    let expanding = json!({"query": "note red", "limit": 2, "expand": {"depth": 2, "limit": 3}});
+    told.push(line(stage, "an expansion", person.post("/v1/search", expanding)));
+    let export = person.get("/v1/graph/export").body.to_string();
+    told.push((0..state.records.len()).fold(export, |text, at| text.replace(&stage.id(at), &at.to_string())));
+    told
 }
 
 /// What is left of another caller's step.
@@ -261,7 +327,10 @@ fn number_ids(stage: &Stage, value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| number_ids(stage, item)),
         Value::Object(fields) => fields.iter_mut().for_each(|(name, value)| match name.as_str() {
-            "id" | "document_id" => *value = stage.number(value).into(),
+            "id" | "document_id" | "from" | "to" | "on" if value.is_string() => {
+                *value = stage.number(value).into()
+            }
+            "derived_from" => *value = items(value).iter().map(|id| stage.number(id)).collect(),
             "next_cursor" => *value = json!(value.as_str().map(str::len)),
             _ => number_ids(stage, value),
         }),

@@ -22,8 +22,16 @@ impl Judge<'_> {
             && self.is_within_caps(record)
     }
 
-    pub fn knows_of(&self, record: &Record) -> bool {
+    pub fn is_shown(&self, record: &Record) -> bool {
         self.reads(record) || self.curates(record)
+    }
+
+    pub fn knows_of(&self, record: &Record) -> bool {
+        self.is_shown(record) || self.awaits(record)
+    }
+
+    pub fn controls(&self, record: &Record) -> bool {
+        self.owns(record) || (record.tenant == self.caller.tenant && self.manages(record))
     }
 
     /// An owner deletes even what it can no longer read.
@@ -136,11 +144,7 @@ impl Judge<'_> {
         });
         let holds = |judge: &Judge, right: &str| {
             (right != "assign" && judge.owns(old))
-                || if right == "read" {
-                    judge.reads(&Record { expires_at: Value::Null, ..old.clone() })
-                } else {
-                    judge.may(right, old)
-                }
+                || if right == "read" { judge.admits(old) } else { judge.may(right, old) }
         };
         self.manages(old)
             || by_share.chain(added("readers").map(|_| ("read", None))).all(|(right, until)| {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::clause::Clause::{self, *};
+use super::lineage::Footing;
 use super::state::{Caller, Record, State, items};
 
 /// One caller at one time, under the whole rule or under all of it but one clause.
@@ -10,6 +11,7 @@ use super::state::{Caller, Record, State, items};
 pub struct Judge<'a> {
     pub caller: &'a Caller,
     pub directory: &'a Value,
+    pub records: &'a [Record],
     pub now: u64,
     without: Option<Clause>,
     principals: Vec<String>,
@@ -20,7 +22,16 @@ impl<'a> Judge<'a> {
     pub fn new(state: &'a State, caller: usize, without: Option<Clause>) -> Self {
         let caller = &state.cast[caller];
         let directory = &state.directories[caller.tenant.unwrap_or_default()];
-        Self { caller, directory, now: 0, without, principals: vec![], deniable: vec![] }.at(state.now)
+        Self {
+            caller,
+            directory,
+            records: &state.records,
+            now: 0,
+            without,
+            principals: vec![],
+            deniable: vec![],
+        }
+        .at(state.now)
     }
 
     pub fn at(mut self, now: u64) -> Self {
@@ -52,13 +63,15 @@ impl<'a> Judge<'a> {
     }
 
     pub fn reads(&self, record: &Record) -> bool {
+        self.reads_alone(record) && self.is_live(record) && self.footing(record) == Footing::Sound
+    }
+
+    /// Whether the record's audience lets the caller in, whatever its state.
+    pub fn admits(&self, record: &Record) -> bool {
         let (access, at_home) = (&record.access, record.tenant == self.caller.tenant);
         if self.caller.tenant.is_none() {
-            return at_home && self.is_live(record);
+            return at_home;
         }
-        let cleared =
-            |label: &Value| self.is_among(&self.directory["labels"][label.as_str().unwrap()]["cleared"]);
-        let denied = |one: &Value| self.deniable.iter().any(|own| one == own);
         let restriction = &self.settings()["restricted_search"];
         let unrestricted = restriction.is_null()
             || self.grant(RestrictionEnd, !self.is_before(&restriction["until"]))
@@ -66,9 +79,7 @@ impl<'a> Judge<'a> {
             || self.grant(OwnDespiteRestriction, access["owner"] == self.caller.user());
         self.wall(Tenant, at_home || self.grant(GlobalCorpus, record.tenant.is_none()))
             && self.wall(Fleet, record.fleet.is_none() || record.fleet == self.caller.fleet)
-            && self.is_live(record)
-            && self.wall(Labels, items(&access["labels"]).iter().all(cleared))
-            && self.wall(Deny, !items(&access["deny"]).iter().any(denied))
+            && self.is_unbarred(access)
             && (self.grant(Owner, self.is(&access["owner"]))
                 || self.grant(Readers, self.is_among(&access["readers"]))
                 || self.grant(Share, self.is_shared("read", record))
@@ -76,6 +87,14 @@ impl<'a> Judge<'a> {
             && self.wall(RoleSecured, !at_home || !self.is_secured(record) || self.holds("read", record))
             && self.is_within_caps(record)
             && self.wall(RestrictedSearch, unrestricted)
+    }
+
+    pub fn is_unbarred(&self, access: &Value) -> bool {
+        let cleared =
+            |label: &Value| self.is_among(&self.directory["labels"][label.as_str().unwrap()]["cleared"]);
+        let denied = |one: &Value| self.deniable.iter().any(|own| one == own);
+        self.wall(Labels, items(&access["labels"]).iter().all(cleared))
+            && self.wall(Deny, !items(&access["deny"]).iter().any(denied))
     }
 
     pub fn wall(&self, clause: Clause, passed: bool) -> bool {
@@ -87,6 +106,10 @@ impl<'a> Judge<'a> {
     }
 
     pub fn is_live(&self, record: &Record) -> bool {
+        self.lasts(record) && self.footing(record) != Footing::Gone
+    }
+
+    pub fn lasts(&self, record: &Record) -> bool {
         !record.deleted && self.wall(Expiry, self.is_before(&record.expires_at))
     }
 

@@ -7,12 +7,11 @@ use bailiwick_model::Time;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::state::{Caller, Change, Outcome, Step, items};
+use super::state::{Caller, Change, Outcome, Step, items, number};
 use crate::support::{Answer, Identity, Person, World};
 
 /// Every history starts in the year 2100, so that two of them stamp the same times.
 const START: i64 = 4_102_444_800;
-const MISSING: &str = "00112233445566778899aabbccddeeff";
 
 pub struct Stage {
     /// One process in memory, or two on a data directory.
@@ -22,6 +21,7 @@ pub struct Stage {
     tokens: Vec<String>,
     /// The list and the id of each record that was written here, by its number.
     records: BTreeMap<usize, (&'static str, String)>,
+    incidents: Vec<Value>,
 }
 
 impl Stage {
@@ -39,7 +39,7 @@ impl Stage {
         let world = &nodes[0];
         world.wait((START - world.service.now().seconds()) as u64);
         let tokens = cast.iter().enumerate().map(|(at, caller)| credential(world, at, caller)).collect();
-        Self { nodes, folder, config: config.into(), tokens, records: BTreeMap::new() }
+        Self { nodes, folder, config: config.into(), tokens, records: BTreeMap::new(), incidents: Vec::new() }
     }
 
     /// Sends what follows to the other process, if there is one.
@@ -62,8 +62,29 @@ impl Stage {
         admin(&self.nodes[0], tenant)
     }
 
-    pub fn id(&self, record: usize) -> &str {
-        self.records.get(&record).map_or(MISSING, |(_, id)| id)
+    pub fn id(&self, record: usize) -> String {
+        self.records.get(&record).map_or(format!("{record:032x}"), |(_, id)| id.clone())
+    }
+
+    /// A step's body, with times for its seconds and ids for its records' numbers.
+    fn spelt_out(&self, body: &Value) -> Value {
+        let mut body = dated(body);
+        for (field, value) in body.as_object_mut().unwrap() {
+            let id = |value: &Value| Value::from(self.id(number(value).unwrap()));
+            match field.as_str() {
+                "from" | "to" | "on" => *value = id(value),
+                "derived_from" => *value = items(value).iter().map(id).collect(),
+                _ => {}
+            }
+        }
+        body
+    }
+
+    /// What a reviewer's list calls a record.
+    fn ticket(&self, reviewer: &Person, record: usize) -> String {
+        let (listed, id) = (reviewer.get("/v1/quarantine?limit=1000").body, self.id(record));
+        let mut tickets = items(&listed["items"]).iter().filter_map(|held| held["id"].as_str());
+        tickets.find(|ticket| ticket.starts_with(&id)).unwrap_or(&id).into()
     }
 
     /// That of a missing record, for one that was never written here.
@@ -95,15 +116,39 @@ impl Stage {
                 if entry.is_null() { admin.delete(path) } else { admin.put(path, dated(entry)) }
             }
             Step::Write { by, list, batch } => {
-                self.person(*by).post(&format!("/v1/{list}"), dated(&json!({*list: batch})))
+                let batch = Value::from_iter(batch.iter().map(|item| self.spelt_out(item)));
+                self.person(*by).post(&format!("/v1/{list}"), json!({*list: batch}))
+            }
+            Step::Hold { agent, since } => {
+                let answer =
+                    self.admin("acme").post("/v1/incidents", dated(&json!({"agent": agent, "since": since})));
+                self.incidents.push(answer.body["id"].clone());
+                answer
+            }
+            Step::Undo(incident) => {
+                let id = self.incidents[*incident].as_str().unwrap();
+                self.admin("acme").send("POST", &format!("/v1/incidents/{id}/undo"), "")
             }
             Step::Change { by, record, change } => {
-                let (person, path) = (self.person(*by), self.path(*record));
+                let (person, path) = match change {
+                    Change::Rescore(_) | Change::Retract => {
+                        (self.person(*by), format!("/v1/assertions/{}", self.id(*record)))
+                    }
+                    _ => (self.person(*by), self.path(*record)),
+                };
                 match change {
-                    Change::Patch(patch) => person.patch(&path, dated(patch)),
+                    Change::Patch(patch) => person.patch(&path, self.spelt_out(patch)),
                     Change::Access(access) => person.put(&format!("{path}/access"), dated(access)),
                     Change::Share(share) => person.post(&format!("{path}/shares"), dated(share)),
                     Change::Delete => person.delete(&path),
+                    Change::Rescore(to) => {
+                        person.put(&format!("{path}/confidence"), json!({"confidence": to}))
+                    }
+                    Change::Retract => person.send("POST", &format!("{path}/retract"), ""),
+                    Change::Decide(decision) => {
+                        let path = format!("/v1/quarantine/{}/decision", self.ticket(&person, *record));
+                        person.post(&path, json!({"decision": decision}))
+                    }
                 }
             }
         };
@@ -129,7 +174,9 @@ fn credential(world: &World, at: usize, caller: &Caller) -> String {
     let Caller { tenant: Some(tenant), subject, fleet, agent, guest, .. } = *caller else {
         return world.operator().token;
     };
-    let roles = Vec::from_iter(caller.curator.then(|| "curator".to_owned()));
+    let roles = [(caller.curator, "curator"), (caller.reviewer, "reviewer")];
+    let roles: Vec<String> =
+        roles.into_iter().filter(|(holds, _)| *holds).map(|(_, role)| role.into()).collect();
     if let Some(caps) = &caller.key_caps {
         let terms = json!({"subject": subject, "roles": roles, "agent": agent, "caps": caps});
         return admin(world, tenant).post(&format!("/v1/keys/{at}"), terms).ok()["key"]
@@ -147,7 +194,7 @@ fn credential(world: &World, at: usize, caller: &Caller) -> String {
 /// The same JSON, with the model's seconds as times.
 pub fn dated(value: &Value) -> Value {
     let field = |(name, value): (&String, &Value)| match (name.as_str(), value.as_i64()) {
-        ("until" | "expires_at", Some(at)) => {
+        ("until" | "since" | "expires_at" | "valid_from" | "valid_to", Some(at)) => {
             (name.clone(), Time::from_seconds(START + at).to_string().into())
         }
         _ => (name.clone(), dated(value)),

@@ -17,6 +17,7 @@ pub struct Caller {
     pub subject: &'static str,
     pub groups: Vec<&'static str>,
     pub curator: bool,
+    pub reviewer: bool,
     pub fleet: Option<&'static str>,
     pub agent: Option<&'static str>,
     /// `None` for a token that cannot say.
@@ -43,7 +44,7 @@ impl Caller {
 pub struct Record {
     /// `None` for the global corpus.
     pub tenant: Option<&'static str>,
-    /// `documents` or `memories`.
+    /// `documents`, `memories`, `edges` or `assertions`.
     pub list: &'static str,
     pub fleet: Option<&'static str>,
     pub dataset: Value,
@@ -56,6 +57,29 @@ pub struct Record {
     pub deleted: bool,
     /// It has had another owner than its writer, so its key leads to it no more.
     pub handed_over: bool,
+    /// An edge's relation, or an assertion's claim.
+    pub terms: Value,
+    /// The numbers of an edge's ends or an assertion's target.
+    pub anchors: Vec<usize>,
+    /// The number of each source, and the edition that was read.
+    pub sources: Vec<(usize, u64)>,
+    /// Rises when the text changes.
+    pub edition: u64,
+    /// Each subject or agent whose words it may hold, and when it wrote.
+    pub hands: Vec<(&'static str, u64)>,
+    pub objected: bool,
+    pub incidents: Vec<usize>,
+    /// A held replacement, and the access from before one changed it.
+    pub waiting: Option<Box<Record>>,
+    pub former_access: Option<Value>,
+    /// Its access at the last decision on it.
+    pub decided_under: Option<Value>,
+}
+
+impl Record {
+    pub fn is_held(&self) -> bool {
+        self.objected || !self.incidents.is_empty()
+    }
 }
 
 /// Callers are named by their place in the cast, and records by the order in which they were created.
@@ -79,6 +103,13 @@ pub enum Step {
         entry: Value,
     },
     Wait(u64),
+    /// Holds what a subject of `acme` has written since a time.
+    Hold {
+        agent: &'static str,
+        since: u64,
+    },
+    /// Undoes an incident, by its number.
+    Undo(usize),
 }
 
 #[derive(Clone, Serialize)]
@@ -87,14 +118,31 @@ pub enum Change {
     Access(Value),
     Share(Value),
     Delete,
+    Rescore(f64),
+    Retract,
+    Decide(&'static str),
 }
 
 impl Step {
     pub fn caller(&self) -> Option<usize> {
         match self {
             Self::Write { by, .. } | Self::Change { by, .. } => Some(*by),
-            Self::Directory { .. } | Self::Wait(_) => None,
+            _ => None,
         }
+    }
+
+    /// The records that its body names.
+    pub fn cited(&self) -> Vec<usize> {
+        let bodies = match self {
+            Self::Write { batch, .. } => &batch[..],
+            Self::Change { change: Change::Patch(patch), .. } => std::slice::from_ref(patch),
+            _ => &[],
+        };
+        let anchors = bodies.iter().flat_map(|body| ["from", "to", "on"].map(|field| &body[field]));
+        anchors
+            .chain(bodies.iter().flat_map(|body| items(&body["derived_from"])))
+            .filter_map(number)
+            .collect()
     }
 }
 
@@ -114,6 +162,7 @@ pub struct State {
     pub records: Vec<Record>,
     /// By tenant, section and id.
     pub directories: Value,
+    pub incidents: usize,
 }
 
 impl State {
@@ -131,6 +180,19 @@ impl State {
                     }
                     _ => *old = entry.clone(),
                 }
+            }
+            Step::Hold { agent, since } => {
+                let suspect = |(by, at): &(&str, u64)| by == agent && at >= since;
+                let written =
+                    |record: &&mut Record| record.tenant == Some("acme") && record.hands.iter().any(suspect);
+                self.records
+                    .iter_mut()
+                    .filter(written)
+                    .for_each(|record| record.incidents.push(self.incidents));
+                self.incidents += 1;
+            }
+            Step::Undo(incident) => {
+                self.records.iter_mut().for_each(|record| record.incidents.retain(|one| one != incident))
             }
             Step::Write { .. } | Step::Change { .. } => {}
         }
@@ -154,63 +216,16 @@ impl State {
         };
         judge.sign_in()?;
         match step {
-            Step::Write { list, batch, .. } => {
-                batch.iter().map(|item| self.written(&judge, list, item).ok_or(403)).collect()
-            }
-            Step::Change { record, change, .. } => {
-                Ok(vec![(Some(*record), changed(&judge, &self.records[*record], change)?)])
-            }
-            Step::Directory { .. } | Step::Wait(_) => Ok(Vec::new()),
+            Step::Write { list, batch, .. } => batch.iter().map(|item| judge.written(list, item)).collect(),
+            Step::Change { record, change, .. } => Ok(vec![(Some(*record), judge.changed(*record, change)?)]),
+            _ => Ok(Vec::new()),
         }
-    }
-
-    fn written(&self, judge: &Judge, list: &'static str, item: &Value) -> Option<(Option<usize>, Record)> {
-        let Caller { tenant, fleet, curator: managed, .. } = *judge.caller;
-        let (dataset, key) = (item["dataset"].clone(), item["key"].clone());
-        let replaced = self.records.iter().position(|old| {
-            (&old.key, &old.dataset) == (&key, &dataset)
-                && (old.tenant, old.list, old.fleet, old.managed) == (tenant, list, fleet, managed)
-                && (managed || old.access["owner"] == judge.caller.user())
-                && !old.handed_over
-                && judge.is_live(old)
-        });
-        let blank =
-            Record { tenant, list, fleet, dataset, key, managed, created_at: self.now, ..Record::default() };
-        let record = match replaced.map(|number| &self.records[number]) {
-            None => judge.created(blank, &item["access"])?,
-            Some(old) if !judge.may("write", old) => return None,
-            Some(old) if item["access"].is_null() => old.clone(),
-            Some(old) => judge.with_access(old, judge.resolved(old, item["access"].clone()))?,
-        };
-        Some((replaced, with_content(record, item)))
     }
 }
 
-fn changed(judge: &Judge, old: &Record, change: &Change) -> Result<Record, u16> {
-    if !(judge.knows_of(old) || (matches!(change, Change::Delete) && judge.discards(old))) {
-        return Err(404);
-    }
-    let new = match change {
-        Change::Patch(_) if !judge.may("write", old) => None,
-        Change::Patch(patch) if patch["access"].is_null() => Some(with_content(old.clone(), patch)),
-        Change::Patch(patch) => judge.with_access(old, judge.patched(old, &patch["access"])),
-        Change::Delete => judge.may("delete", old).then(|| Record { deleted: true, ..old.clone() }),
-        Change::Access(access) => judge.with_access(old, judge.resolved(old, access.clone())),
-        Change::Share(share) => {
-            let others =
-                items(&old.access["shares"]).iter().filter(|one| one["principal"] != share["principal"]);
-            let mut access = old.access.clone();
-            access["shares"] =
-                others.chain([share]).filter(|one| one["rights"] != json!([])).cloned().collect();
-            judge.with_access(old, access)
-        }
-    };
-    new.ok_or(403)
-}
-
-fn with_content(old: Record, request: &Value) -> Record {
-    let texts = Some(passages(request)).filter(|texts| !texts.is_empty()).unwrap_or(old.texts);
-    Record { texts, expires_at: request.get("expires_at").cloned().unwrap_or(old.expires_at), ..old }
+/// The record that a value in a step's body stands for.
+pub fn number(value: &Value) -> Option<usize> {
+    value.as_u64().map(|number| number as usize)
 }
 
 /// The texts of a memory or a document, as it is written and as it is read.

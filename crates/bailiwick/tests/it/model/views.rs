@@ -5,15 +5,16 @@ use serde_json::{Value, json};
 use super::dice::Dice;
 use super::rule::Judge;
 use super::stage::{Stage, dated};
-use super::state::{Caller, Record, State, items, passages, set};
+use super::state::{Caller, Record, State, items, passages};
+use super::writes::parts;
 use crate::support::Person;
 
 /// One caller, looking at one moment.
 pub struct Views<'a> {
-    stage: &'a Stage,
-    state: &'a State,
-    judge: Judge<'a>,
-    person: Person,
+    pub stage: &'a Stage,
+    pub state: &'a State,
+    pub judge: Judge<'a>,
+    pub person: Person,
 }
 
 impl<'a> Views<'a> {
@@ -30,6 +31,9 @@ impl<'a> Views<'a> {
         }
         ["memories", "documents"].into_iter().for_each(|list| self.check_list(list, dice.chance(30)));
         self.check_searches(&dice.vector());
+        if dice.graph {
+            self.check_graph(dice);
+        }
         (0..self.state.records.len()).for_each(|number| self.check_get(number));
         dice.rng
             .choice(0..self.state.records.len())
@@ -37,13 +41,13 @@ impl<'a> Views<'a> {
             .for_each(|number| self.check_explain(number));
     }
 
-    fn records(&self) -> impl Iterator<Item = (usize, &'a Record)> + use<'a> {
+    pub fn records(&self) -> impl Iterator<Item = (usize, &'a Record)> + use<'a> {
         self.state.records.iter().enumerate()
     }
 
-    fn check_list(&self, list: &str, in_pages: bool) {
+    pub fn check_list(&self, list: &str, in_pages: bool) {
         let mut known: Vec<_> =
-            self.records().filter(|(_, record)| record.list == list && self.judge.knows_of(record)).collect();
+            self.records().filter(|(_, record)| record.list == list && self.judge.is_shown(record)).collect();
         known.sort_by_key(|(_, record)| (record.created_at, record.tenant.is_none()));
         let listed = if in_pages {
             self.person.list(&format!("/v1/{list}?limit=2"))
@@ -78,7 +82,7 @@ impl<'a> Views<'a> {
 
     fn check_get(&self, number: usize) {
         let (record, answer) = (&self.state.records[number], self.person.get(&self.stage.path(number)));
-        assert_eq!(answer.status, if self.judge.knows_of(record) { 200 } else { 404 }, "{record:?}");
+        assert_eq!(answer.status, if self.judge.is_shown(record) { 200 } else { 404 }, "{record:?}");
         if answer.status == 200 {
             self.check_shown(&answer.body, record);
         }
@@ -88,10 +92,6 @@ impl<'a> Views<'a> {
         let (judge, reads) = (&self.judge, self.judge.reads(record));
         assert_eq!(passages(shown), if reads { &record.texts[..] } else { &[] }, "{record:?}");
         let as_owner = reads && record.tenant == judge.caller.tenant && judge.is(&record.access["owner"]);
-        let parts = |access: &Value| {
-            let lists = ["readers", "deny", "labels", "shares"].map(|part| set(&access[part]));
-            (access["owner"].clone(), access["unit"].clone(), lists)
-        };
         let access = (as_owner || judge.curates(record)).then(|| parts(&dated(&record.access)));
         assert_eq!(shown.get("access").map(parts), access, "{record:?}");
     }
@@ -108,6 +108,7 @@ impl<'a> Views<'a> {
             fleet,
             agent,
             curator,
+            reviewer: _,
         } = self.judge.caller
         else {
             return;
