@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from bench import BenchError
-from bench.commands import align, audit, directory, erasure, memory, quality, search
+from bench.commands import align, audit, directory, erasure, graph, memory, quality, search
 from bench.options import DATA
 
 
@@ -25,6 +25,7 @@ def parse() -> argparse.Namespace:
         "directory": directory,
         "audit": audit,
         "erasure": erasure,
+        "graph": graph,
         "align": align,
         "memory": memory,
     }.items():
