@@ -138,7 +138,7 @@ impl Seen<'_> {
         let mut frontier: Vec<Slot> = starts.iter().filter_map(|id| self.visible(*id)).collect();
         let mut levels: HashMap<Slot, u64> = frontier.iter().map(|slot| (*slot, 0)).collect();
         for level in 1..=walk.depth as u64 {
-            let mut hops: Vec<_> = frontier.drain(..).flat_map(|near| self.hops_from(near, walk)).collect();
+            let mut hops = self.hops_from(&std::mem::take(&mut frontier), walk);
             hops.sort_unstable();
             hops.dedup_by_key(|hop| hop.edge);
             levels.reserve(hops.len());
@@ -159,16 +159,22 @@ impl Seen<'_> {
         }
     }
 
-    fn hops_from(&self, near: Slot, walk: &Walk) -> impl Iterator<Item = Hop> {
-        let index = self.index;
-        let edges = index.lineage.dependants(near).iter().copied();
-        let edges =
-            edges.filter(|edge| self.view.records.contains(*edge) && index.kind_of(*edge) == Kind::Edge);
-        edges.filter_map(move |edge| {
-            let [from, to, ..] = index.lineage.sources(edge) else { return None };
+    /// In a large graph nearly every read here misses the processor's caches. Short passes, each over one table,
+    /// let it wait for many at once.
+    fn hops_from(&self, frontier: &[Slot], walk: &Walk) -> Vec<Hop> {
+        let (index, lineage) = (self.index, &self.index.lineage);
+        let resting =
+            frontier.iter().flat_map(|near| lineage.dependants(*near).iter().map(move |edge| (*edge, *near)));
+        let mut edges: Vec<_> = resting.collect();
+        edges.retain(|(edge, _)| self.view.records.contains(*edge) && index.kind_of(*edge) == Kind::Edge);
+        let ties: Vec<_> = edges.iter().map(|(edge, _)| lineage.sources(*edge)).collect();
+        let ends: Vec<_> =
+            ties.iter().map(|ties| ties.first_chunk().map(|[from, to]| (from.slot, to.slot))).collect();
+        let hop = |((edge, near), ends): ((Slot, Slot), Option<(Slot, Slot)>)| {
+            let (from, to) = ends?;
             let far = match walk.direction {
-                Direction::Both | Direction::Out if from.slot == near => to.slot,
-                Direction::Both | Direction::In if to.slot == near => from.slot,
+                Direction::Both | Direction::Out if from == near => to,
+                Direction::Both | Direction::In if to == near => from,
                 _ => return None,
             };
             let wanted = walk.relation.is_none_or(|relation| index.topic_of(edge) == Some(relation))
@@ -176,33 +182,36 @@ impl Seen<'_> {
                     .trust
                     .is_none_or(|trust| index.is_trusted(edge, trust) && index.is_trusted(far, trust));
             wanted.then_some(Hop { edge, near, far })
-        })
+        };
+        edges.into_iter().zip(ends).filter_map(hop).collect()
     }
 
+    /// The cards are read in a pass of their own, for the same reason.
     fn steps(&self, hops: Vec<Taken>) -> Vec<Step> {
         let (index, mut clauses) = (self.index, HashMap::default());
-        let step = |(level, Hop { edge, near, far }, is_first): Taken| {
-            let card = &index.cards[edge as usize];
+        let read = |(_, hop, _): &Taken| {
+            let (card, far) = (&index.cards[hop.edge as usize], index.cards[hop.far as usize].id);
+            (card.id, card.version, card.position, card.topic.as_deref(), far, self.listed(hop.far))
+        };
+        let (cards, mut steps): (Vec<_>, _) =
+            (hops.iter().map(read).collect(), Vec::with_capacity(hops.len()));
+        for ((level, Hop { edge, near, .. }, is_first), card) in hops.into_iter().zip(cards) {
+            let (id, version, position, relation, far, listed) = card;
             let outward = index.lineage.sources(edge).first().is_some_and(|from| from.slot == near);
-            let [from, to] =
-                if outward { [near, far] } else { [far, near] }.map(|end| index.cards[end as usize].id);
+            let near = index.cards[near as usize].id;
+            let (from, to) = if outward { (near, far) } else { (far, near) };
             let decide = || match self.rule.decide(index.audience_of(edge), self.now) {
                 Decision::Allow(clause) => Some(clause),
                 Decision::Refuse(_) => None,
             };
-            Step {
-                edge: Edge {
-                    id: card.id,
-                    from,
-                    to,
-                    relation: index.topic_of(edge).unwrap_or_default().into(),
-                },
-                version: card.version,
+            steps.push(Step {
+                edge: Edge { id, from, to, relation: relation.unwrap_or_default().into() },
+                version,
                 clause: *clauses.entry(index.entries[edge as usize].audience).or_insert_with(decide),
-                place: (level, card.position),
-                reached: is_first.then(|| self.listed(far)),
-            }
-        };
-        hops.into_iter().map(step).collect()
+                place: (level, position),
+                reached: is_first.then_some(listed),
+            });
+        }
+        steps
     }
 }

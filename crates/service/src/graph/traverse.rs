@@ -138,6 +138,8 @@ impl Call<'_> {
                 graph.memories.push(view);
             }
         }
+        self.event.records.reserve(steps.len());
+        graph.edges.reserve(steps.len());
         for Step { edge, version, clause, .. } in steps {
             self.event.records.push(Touch {
                 version: Some(version),
