@@ -148,12 +148,13 @@ fn a_search_expands_along_edges_that_are_as_trusted_as_its_hits() {
     let (ana, eve) = (world.member("ana"), world.member("eve"));
     let (hit, near, planted) = (node(&ana, "falcon"), node(&ana, "near"), node(&eve, "planted"));
     link(&ana, &hit, "r", &near);
-    link(&eve, &hit, "r", &planted);
+    link(&ana, &hit, "r", &planted);
+    link(&eve, &hit, "r", &node(&ana, "far"));
     let related = |trust| {
         let found = ana.post("/v1/search", json!({"query": "falcon", "expand": {}, "trust": trust})).ok();
         column(&found["related"]["memories"], "text")
     };
-    assert_eq!(related(json!(null)), ["near", "planted"]);
+    assert_eq!(related(json!(null)), ["near", "planted", "far"]);
     assert_eq!(related(json!({"writers": ["user:ana"]})), ["near"]);
 }
 

@@ -227,3 +227,14 @@ fn an_untrusted_pipeline_cannot_raise_a_claim_that_was_approved() {
     crawler.put(&format!("{claim}/confidence"), json!({"confidence": 1})).refused(403, "untrusted");
     ana.put(&format!("{claim}/confidence"), json!({"confidence": 1})).ok();
 }
+
+#[test]
+fn a_replacement_written_under_a_label_is_decided_only_by_those_cleared_for_it() {
+    let world = World::new();
+    let (ana, rita) = (world.member("ana"), reviewer(&world));
+    world.admin().put("/v1/labels/pay", json!({"cleared": ["user:ana"]})).ok();
+    let salary = ana.remember(json!({"key": "k", "text": "salary", "access": {"labels": ["pay"]}}));
+    ana.remember(json!({"key": "k", "text": PLANTED}));
+    ana.put(&format!("{salary}/access"), json!({"labels": []})).ok();
+    assert_eq!((queue(&rita), decide(&rita, id(&salary), "approved").status), (json!([]), 404));
+}

@@ -182,16 +182,20 @@ fn lineage_survives_the_tidying_of_the_index() {
 
 #[test]
 fn a_write_by_key_does_not_inherit_a_source_that_expired_further_up() {
-    let world = World::new();
-    let ana = world.member("ana");
-    let source = ana.remember(json!({"text": "brief", "expires_at": world.time_in(60)}));
-    let far = derive(&ana, "far", &[id(&derive(&ana, "near", &[id(&source)]))]);
-    // Hidden before it expires, so that no cached view lapses with it.
-    ana.put(&format!("{source}/access"), json!({"deny": ["user:ana"]})).ok();
-    assert_eq!(ana.get(&far).status, 404);
-    world.wait(60);
-    assert_ne!(ana.remember(json!({"key": "far", "text": "note far"})), far);
-    assert_eq!(notes(&ana), ["note far"]);
+    for writer in [World::curator, World::operator] {
+        let world = World::new();
+        let (writer, ana) = (writer(&world), world.member("ana"));
+        let source =
+            writer.remember(json!({"text": "brief", "expires_at": world.time_in(60), "access": everyone()}));
+        let far = derive(&ana, "far", &[id(&derive(&ana, "near", &[id(&source)]))]);
+        writer.put(&format!("{source}/access"), json!({})).ok();
+        // A new group gives her a new view, which never had the source and so does not lapse with it.
+        world.admin().put("/v1/groups/new", json!({"members": ["user:ana"]})).ok();
+        assert_eq!(ana.get(&far).status, 404);
+        world.wait(60);
+        assert_ne!(ana.remember(json!({"key": "far", "text": "note far"})), far);
+        assert_eq!(notes(&ana), ["note far"]);
+    }
 }
 
 #[test]
