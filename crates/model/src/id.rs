@@ -63,11 +63,16 @@ impl TenantId {
 fn from_hex<const N: usize>(text: &str) -> Result<[u8; N], Error> {
     let mut bytes = [0; N];
     // One spelling per id: ids are case-sensitive text to callers.
-    let lower_case = !text.bytes().any(|byte| byte.is_ascii_uppercase());
-    match hex::decode_to_slice(text, &mut bytes) {
-        Ok(()) if lower_case => Ok(bytes),
-        _ => Err(Error::invalid("not an id that this server issued")),
+    let mut valid = text.len() == 2 * N;
+    // Without branches, which random digits would mispredict.
+    let mut digit = |byte: u8| {
+        valid &= byte.is_ascii_digit() | (byte.wrapping_sub(b'a') < 6);
+        (byte & 15) + 9 * (byte >> 6)
+    };
+    for (byte, &[high, low]) in bytes.iter_mut().zip(text.as_bytes().as_chunks().0) {
+        *byte = digit(high) << 4 | digit(low);
     }
+    valid.then_some(bytes).ok_or_else(|| Error::invalid("not an id that this server issued"))
 }
 
 fn write_hex(bytes: &[u8; 16], f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -122,5 +127,14 @@ mod tests {
         assert_eq!(id.to_string().parse(), Ok(id));
         assert!(id.to_string().to_uppercase().parse::<HitId>().is_err());
         assert!("ab".parse::<RecordId>().is_err());
+    }
+
+    #[test]
+    fn only_lower_case_hexadecimal_digits_are_read() {
+        for letter in '\0'..='\u{ff}' {
+            let digit = letter.to_digit(16).filter(|_| !letter.is_uppercase());
+            let read = from_hex::<1>(&format!("{letter}{letter}")).ok();
+            assert_eq!(read, digit.map(|digit| [digit as u8 * 17]), "{letter:?}");
+        }
     }
 }
