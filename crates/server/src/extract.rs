@@ -57,8 +57,8 @@ impl Api {
         self.run(|_, _| reply::download(file, move || next(&service, &caller)))
     }
 
-    /// The service blocks. It runs on this thread, which spares a search two hops between threads, while the
-    /// runtime hands its other work to another.
+    /// The service blocks. It runs on this thread, which spares a search two hops between threads. If the
+    /// thread is the shared runtime's, that hands its other work to another.
     pub fn run(mut self, call: impl FnOnce(&Service, &Caller) -> Result<Response>) -> Reply {
         // A `dry_run` or a `tenant` that a route does not know must not be ignored.
         self.query::<NoQuery>()?;

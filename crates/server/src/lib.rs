@@ -1,5 +1,6 @@
 //! HTTP. Each handler parses a request, calls one service method and renders its answer.
 
+mod connections;
 mod envelope;
 mod extract;
 mod in_process;
@@ -13,7 +14,6 @@ use std::future::Future;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::serve::ListenerExt;
 use bailiwick_model::{Code, Error, Name};
 use bailiwick_service::Service;
 pub use in_process::InProcess;
@@ -50,6 +50,6 @@ pub async fn serve(
     service: Arc<Service>,
     shutdown: impl Future<Output = ()> + Send + 'static,
 ) -> std::io::Result<()> {
-    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    axum::serve(listener, router(service, Name::literal("api"))).with_graceful_shutdown(shutdown).await
+    connections::serve(listener, router(service, Name::literal("api")), shutdown).await;
+    Ok(())
 }
