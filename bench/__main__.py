@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from bench import BenchError
-from bench.commands import align, audit, directory, erasure, graph, memory, quality, search
+from bench.commands import align, audit, directory, erasure, gate, graph, memory, quality, search
 from bench.options import DATA
 
 
@@ -21,6 +21,7 @@ def parse() -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in {
         "search": search,
+        "gate": gate,
         "quality": quality,
         "directory": directory,
         "audit": audit,

@@ -42,7 +42,7 @@ class Bailiwick:
         return self.server.version()
 
     def load(self) -> None:
-        for batch in _batches(self._work.documents):
+        for batch in batches(self._work.documents):
             self.store(batch)
 
     def store(self, batch: list[Document]) -> None:
@@ -97,7 +97,7 @@ class Bailiwick:
         return self.server.memory()
 
 
-def _batches(documents: list[Document]) -> Iterator[list[Document]]:
+def batches(documents: list[Document]) -> Iterator[list[Document]]:
     by_tenant = defaultdict(list)
     for document in documents:
         by_tenant[document.tenant].append(document)
