@@ -4,10 +4,11 @@ The workload is 100,000 WordNet passages and 1,000 held-out queries, as 384-dime
 `enterprise` is one tenant whose callers see from 0.5% to 95% of it; `tenants` is 1,000 tenants.
 
 Each system gets one query at a time on one connection and answers ten ids with their text; times
-include the client's encoding and decoding. Callers take turns, and their first requests count.
+include the client's encoding and decoding. Callers take turns.
 For each caller class, a peer runs with the fastest of its settings that reaches recall@10 of 0.95,
-picked with hindsight. Bailiwick is not tuned. Keyword queries are up to eight words joined by OR;
-only vector search has its ranking checked.
+picked with hindsight. Bailiwick is not tuned. The vector figures then come from a second pass, in
+which the systems take turns, so that noise hits them alike. Keyword queries are up to eight words
+joined by OR; only vector search has its ranking checked.
 
 Loading runs up to the first answer; creating tenants and tokens is counted apart, as setting up.
 pgvector's load time and disk leave out its keyword index, and its disk the write-ahead log;
@@ -18,11 +19,12 @@ import argparse
 import gc
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import median
 
+from bench.jsonl import Json
 from bench.measure import Samples, Stopwatch, Trial, Tuned, tune
 from bench.options import add_workload_options
 from bench.postgres import require_programs
@@ -43,6 +45,18 @@ SYSTEMS: dict[str, Callable[[argparse.Namespace], Launch]] = {
     BASELINE: lambda args: partial(pgvector.launch, programs=require_programs(args.postgres_bin)),
 }
 REPERMISSIONS = 50
+TURN = 50  # Queries in a row: enough to warm the processor's caches, and over before the noise changes.
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A system that is loaded and tuned."""
+
+    system: System
+    setup_s: float
+    load_s: float
+    disk_mb: float
+    searches: dict[Mode, dict[str, Tuned]]
 
 
 @dataclass(frozen=True)
@@ -85,7 +99,14 @@ def run(args: argparse.Namespace) -> Report:
     launches = {name: prepare(args) for name, prepare in SYSTEMS.items() if name in (args.only or SYSTEMS)}
     work = Workload.open(Corpus.open(args.data, args.wordnet), args.data, args.variant, args.seed)
     gc.freeze()  # Or the collector's passes over the workload would show up in p99.
-    results = {name: _measure(name, launch, work, args.seconds) for name, launch in launches.items()}
+    with ExitStack() as stack:
+        entrants = {
+            name: _enter(stack, name, launch, work, args.seconds) for name, launch in launches.items()
+        }
+        progress("vector search, in turns")
+        for cohort in work.requests:
+            _compare(list(entrants.values()), work, cohort)
+        results = {name: _finish(entrant, work) for name, entrant in entrants.items()}
 
     report = Report(
         f"Search: {args.variant}, seed {args.seed}",
@@ -98,46 +119,68 @@ def run(args: argparse.Namespace) -> Report:
     return report
 
 
-def _measure(name: str, launch: Launch, work: Workload, seconds: float) -> Result:
-    texts = work.corpus.texts
-    first_cohort, (first_request, *_) = next(iter(work.requests.items()))
-    with ExitStack() as stack:
-        progress(f"{name}: setting up and loading")
-        with Stopwatch() as setup:
-            system = stack.enter_context(launch(work))
-        with Stopwatch() as load:
-            system.load()
-            # An index that is built on first use is part of loading.
-            Samples(texts).take(system.searcher("vector", system.ladders("vector")[0][0]), first_request)
-        disk_mb = system.disk_bytes() / MB
+def _first_answer(system: System, work: Workload, setting: Json) -> None:
+    first_request, *_ = next(iter(work.requests.values()))
+    Samples(work.corpus.texts).take(system.searcher("vector", setting), first_request)
 
-        searches: dict[Mode, dict[str, Tuned]] = {mode: {} for mode in MODES if system.ladders(mode)}
-        for mode, by_cohort in searches.items():
-            for cohort, requests in work.requests.items():
-                by_cohort[cohort] = tune(system, mode, requests, texts, seconds)
-                progress(f"{name}: {mode}, {cohort}: {_cell(by_cohort[cohort].best)}")
-        memory = system.memory()
-        repermission_ms = _time_repermission(system, work)
 
-        system.stop()
-        with Stopwatch() as restart:
-            system.start()
-            Samples(texts).take(
-                system.searcher("vector", searches["vector"][first_cohort].best.setting), first_request
-            )
-        if memory:
-            _revisit(system, work, searches)
-        return Result(
-            version=system.version(),
-            setup_s=setup.seconds,
-            load_s=load.seconds,
-            disk_mb=disk_mb,
-            searches=searches,
-            memory=memory,
-            repermission_ms=repermission_ms,
-            restart_s=restart.seconds,
-            memory_after_restart=system.memory(),
-        )
+def _enter(stack: ExitStack, name: str, launch: Launch, work: Workload, seconds: float) -> Entrant:
+    progress(f"{name}: setting up and loading")
+    with Stopwatch() as setup:
+        system = stack.enter_context(launch(work))
+    with Stopwatch() as load:
+        system.load()
+        # An index that is built on first use is part of loading.
+        _first_answer(system, work, system.ladders("vector")[0][0])
+    disk_mb = system.disk_bytes() / MB
+
+    searches: dict[Mode, dict[str, Tuned]] = {mode: {} for mode in MODES if system.ladders(mode)}
+    for mode, by_cohort in searches.items():
+        for cohort, requests in work.requests.items():
+            by_cohort[cohort] = tune(system, mode, requests, work.corpus.texts, seconds)
+            progress(f"{name}: {mode}, {cohort}: {_cell(by_cohort[cohort].best)}")
+    return Entrant(system, setup.seconds, load.seconds, disk_mb, searches)
+
+
+def _compare(entrants: list[Entrant], work: Workload, cohort: str) -> None:
+    """Time each system's best vector setting again, in turns, and keep those figures."""
+    requests = work.requests[cohort]
+    tuned = [entrant.searches["vector"] for entrant in entrants]
+    settings = [by_cohort[cohort].best.setting for by_cohort in tuned]
+    lanes = [
+        (entrant.system.searcher("vector", setting), Samples(work.corpus.texts))
+        for entrant, setting in zip(entrants, settings, strict=True)
+    ]
+    for start in range(0, len(requests), TURN):
+        for search, samples in lanes:
+            for request in requests[start : start + TURN]:
+                samples.take(search, request)
+    for by_cohort, setting, (_, samples) in zip(tuned, settings, lanes, strict=True):
+        by_cohort[cohort] = replace(by_cohort[cohort], best=samples.trial(setting, exact=True))
+
+
+def _finish(entrant: Entrant, work: Workload) -> Result:
+    system, searches = entrant.system, entrant.searches
+    memory = system.memory()
+    repermission_ms = _time_repermission(system, work)
+
+    system.stop()
+    with Stopwatch() as restart:
+        system.start()
+        _first_answer(system, work, next(iter(searches["vector"].values())).best.setting)
+    if memory:
+        _revisit(system, work, searches)
+    return Result(
+        version=system.version(),
+        setup_s=entrant.setup_s,
+        load_s=entrant.load_s,
+        disk_mb=entrant.disk_mb,
+        searches=searches,
+        memory=memory,
+        repermission_ms=repermission_ms,
+        restart_s=restart.seconds,
+        memory_after_restart=system.memory(),
+    )
 
 
 def _time_repermission(system: System, work: Workload) -> float:
