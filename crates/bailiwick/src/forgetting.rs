@@ -85,6 +85,9 @@ pub fn run(options: &Options, command: Command) -> Result<()> {
             &Export { subject },
         )?)?),
         Command::Receipt(ReceiptCommand::Verify { file, keys }) => verify(options, &file, keys),
+        Command::Sweep if options.tenant.is_some() => {
+            bail!("a sweep covers every tenant; leave out --tenant")
+        }
         Command::Sweep => {
             let service = options.existing_service()?;
             if let Err(error) = service.level_ledger() {

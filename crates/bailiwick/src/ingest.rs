@@ -166,6 +166,11 @@ impl Sync<'_> {
             self.bar.inc(1);
         }
         self.flush()?;
+        known.retain(|key, _| !self.seen.contains(key));
+        // A document whose file is gone or skipped must not keep readers that the others have lost.
+        if !(self.arguments.prune && whole && (any_file || self.arguments.force)) {
+            known.values().try_for_each(|old| self.repermission(old).map(drop))?;
+        }
         if !self.arguments.prune || known.is_empty() {
             return Ok(());
         }
@@ -181,7 +186,7 @@ impl Sync<'_> {
                 ),
             ),
             (true, true) => {
-                for (key, gone) in known.into_iter().filter(|(key, _)| !self.seen.contains(key)) {
+                for (key, gone) in known {
                     self.client.delete::<Deleted>(&format!("/v1/documents/{}", gone.id))?;
                     self.report.pruned.push(key);
                 }

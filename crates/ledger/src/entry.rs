@@ -17,6 +17,8 @@ pub struct Mark {
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     Deleted(Vec<RecordId>),
+    /// Of those that were just deleted, the ones that a legal hold keeps in the files, until they are deleted again.
+    Held(Vec<RecordId>),
     /// Written when an erasure begins, and again when it is complete.
     Erasure {
         id: RecordId,

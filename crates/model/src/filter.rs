@@ -61,6 +61,16 @@ impl Scalar {
         }
     }
 
+    /// For a range, in which a date stands for its start in UTC when it meets a time.
+    fn order(&self, other: &Self) -> Option<Ordering> {
+        let start = |date: &str| Time::parse(&format_compact!("{date}T00:00:00Z"));
+        match (self, other) {
+            (Self::Time(time), Self::Text(date)) => Some(time.cmp(&start(date)?)),
+            (Self::Text(date), Self::Time(time)) => Some(start(date)?.cmp(time)),
+            _ => self.compare(other),
+        }
+    }
+
     fn total_order(&self, other: &Self) -> Ordering {
         self.compare(other).unwrap_or_else(|| self.rank().cmp(&other.rank()))
     }
@@ -148,6 +158,11 @@ impl Filter {
     pub fn matches(&self, facts: &Facts) -> bool {
         self.0.matches(facts)
     }
+
+    /// Whether it looks at any field, as `{"$and": []}` does not.
+    pub fn has_condition(&self) -> bool {
+        self.0.has_condition()
+    }
 }
 
 impl Node {
@@ -160,7 +175,7 @@ impl Node {
                 facts.values(path).any(|value| wanted.binary_search_by(|one| one.total_order(value)).is_ok())
             }
             Self::Compare(path, bound, holds) => {
-                facts.values(path).any(|value| value.compare(bound).is_some_and(holds))
+                facts.values(path).any(|value| value.order(bound).is_some_and(holds))
             }
         }
     }
@@ -170,6 +185,14 @@ impl Node {
             Self::All(nodes) | Self::Any(nodes) => nodes.iter().map(Self::size).sum::<usize>().max(1),
             Self::Not(node) => node.size(),
             Self::OneOf(..) | Self::Compare(..) => 1,
+        }
+    }
+
+    fn has_condition(&self) -> bool {
+        match self {
+            Self::All(nodes) | Self::Any(nodes) => nodes.iter().any(Self::has_condition),
+            Self::Not(node) => node.has_condition(),
+            Self::OneOf(..) | Self::Compare(..) => true,
         }
     }
 

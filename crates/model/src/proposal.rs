@@ -11,6 +11,8 @@ pub struct Proposal {
     pub fleets: [Name; 2],
     /// What each end is called in the other end's fleet. They are random, and differ from link to link.
     pub aliases: [Id; 2],
+    /// The versions of the ends' texts that were scored.
+    pub texts: [u64; 2],
     pub score: Fraction,
     pub evidence: Evidence,
     pub status: LinkStatus,

@@ -107,6 +107,12 @@ pub struct Verdict {
     pub notes: Option<String>,
     pub decided_by: Principal,
     pub decided_at: Time,
+    /// On a proposal or a link: its two ends.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ends: Vec<RecordId>,
+    /// Of an approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Time>,
 }
 
 /// Whose writes an incident holds. All that is given must match.

@@ -38,6 +38,11 @@ impl Kind {
     pub fn is_knowledge(self) -> bool {
         self.has_text() || matches!(self, Self::Edge | Self::Assertion)
     }
+
+    /// Whether it can hold words that someone wrote, and so mention a person.
+    pub fn has_words(self) -> bool {
+        self.is_knowledge() || matches!(self, Self::Task | Self::Verdict)
+    }
 }
 
 impl fmt::Display for Kind {

@@ -113,6 +113,9 @@ pub struct ErasureTerms {
     pub include: BTreeSet<RecordId>,
     /// The tally was fixed beforehand, from what the person could read.
     pub self_service: bool,
+    /// The person was erased before.
+    #[serde(default)]
+    pub repeat: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -126,6 +129,9 @@ pub enum Order {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct WorkItem {
     pub order: Order,
+    /// Of a deletion: those that its records are in.
+    #[serde(default)]
+    pub datasets: BTreeSet<Name>,
     pub request_id: RequestId,
     pub requested_at: Time,
     pub state: Progress,
@@ -147,6 +153,7 @@ impl WorkItem {
         let targets = targets.iter().map(pending).collect();
         Self {
             order,
+            datasets: BTreeSet::new(),
             request_id,
             requested_at,
             state: Progress::Running,

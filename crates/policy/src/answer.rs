@@ -158,6 +158,7 @@ pub type Findings = BTreeMap<Finding, Vec<Principal>>;
 #[into_params(parameter_in = Query)]
 pub struct ReportOversharing {
     /// Lists only the records with this finding. The counts stay whole.
+    #[param(inline)]
     pub finding: Option<Finding>,
     /// From how many users, nested ones included, a group is large; 1,000 by default.
     pub large_group: Option<usize>,

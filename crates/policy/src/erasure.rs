@@ -12,6 +12,8 @@ use bailiwick_token::{Claims, Source};
 use crate::scope::is_guest;
 use crate::{Changes, Clause, Directory, Readable, Scope};
 
+const STAND_IN: &str = "erased-";
+
 /// In what capacity a caller asks for a subject's erasure or export.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Capacity {
@@ -60,7 +62,7 @@ pub fn digest(salt: Id, subject: &Name) -> Digest {
 
 /// What a deny names in place of an erased id.
 pub fn stand_in(person: Digest) -> Principal {
-    Principal::user(&Name::of_digest("erased-", person))
+    Principal::user(&Name::of_digest(STAND_IN, person))
 }
 
 impl Directory {
@@ -71,6 +73,10 @@ impl Directory {
 
     pub fn erased(&self, id: &Name) -> Option<&Erased> {
         self.names(Section::Erased).next().and_then(|_| self.remains(self.digest_of(id)))
+    }
+
+    pub fn is_stand_in(&self, id: &Name) -> bool {
+        id.strip_prefix(STAND_IN).and_then(|digest| self.remains(digest.parse().ok()?)).is_some()
     }
 
     pub fn remains(&self, person: Digest) -> Option<&Erased> {

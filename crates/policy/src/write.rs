@@ -124,6 +124,10 @@ impl Scope {
         }
         let loosened = lost(&before.deny, &after.deny) || lost(&before.labels, &after.labels);
         let tightened = before.deny != after.deny || before.labels != after.labels;
+        // Otherwise whoever may share could lock the owner out.
+        if tightened && !self.controls(old) {
+            self.may(Privilege::Assign, old, now).map_err(|error| error.at("access"))?;
+        }
         if before.readers != after.readers || before.shares != after.shares || loosened || (tightened && !own)
         {
             self.may_share(old, &before, &after, directory, now)?;

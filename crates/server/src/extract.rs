@@ -112,7 +112,12 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
             bytes.extend_from_slice(&data);
         }
         // Editors on Windows put a byte order mark in front.
-        let parse = || json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        // serde would read a list's items as the fields in order, and `[]` as every default.
+        if text.trim_ascii_start().starts_with(b"[") {
+            return Err(Error::invalid("the body must be a JSON object, not a list").into());
+        }
+        let parse = || json::from_slice(text);
         Ok(Self(if bytes.len() < 64 << 10 { parse() } else { block_in_place(parse) }?))
     }
 }

@@ -30,6 +30,18 @@ impl<'a> Pair<'a> {
         };
         Some(Self { proposal, ends: [ends.next()?, ends.next()?] })
     }
+
+    /// Whether it waits for a decision on a text that has since been reworded.
+    fn is_outdated(&self, reader: &Reader) -> Result<bool> {
+        if self.proposal.status != LinkStatus::Pending {
+            return Ok(false);
+        }
+        let ends = reader.records(&self.ends.map(Find::Id))?;
+        let differs = |(end, scored): (&Option<Stored>, u64)| {
+            end.as_ref().is_some_and(|end| end.record.content.version != scored)
+        };
+        Ok(ends.iter().zip(self.proposal.texts).any(differs))
+    }
 }
 
 /// The proposals in one status whose ends are both live.

@@ -2,7 +2,8 @@
 
 use bailiwick_audit::Action;
 use bailiwick_model::api::{Deleted, NewTenant, Page, Paging, Tenant};
-use bailiwick_model::{Error, Name, Result};
+use bailiwick_model::directory::Section;
+use bailiwick_model::{Code, Error, Name, Result};
 
 use crate::background::Work;
 use crate::call::Call;
@@ -49,6 +50,7 @@ impl Service {
                 .store
                 .tenant(Some(name))?
                 .ok_or_else(|| Error::not_found(format!("there is no tenant {name:?}")))?;
+            self.refuse_if_held(name)?;
             self.run_now(
                 &format!("remove-tenant/{}", row.tenant.id),
                 Work::RemoveTenant(row.tenant.id),
@@ -62,6 +64,20 @@ impl Service {
     /// For whoever holds the data directory.
     pub fn has_tenant(&self, name: &Name) -> Result<bool> {
         Ok(self.install.store.tenant(Some(name))?.is_some())
+    }
+
+    fn refuse_if_held(&self, name: &Name) -> Result<()> {
+        let tenant = match self.fresh(Some(name)) {
+            // Nobody could lift its holds.
+            Err(error) if error.code == Code::Damaged => return Ok(()),
+            opened => opened?.0,
+        };
+        let hold = tenant.directory().names(Section::LegalHold).next().cloned();
+        hold.map_or(Ok(()), |hold| {
+            Err(Error::conflict(format!(
+                "the tenant has the legal hold {hold:?}; its admin must delete that first"
+            )))
+        })
     }
 
     fn call_as_operator<T>(

@@ -84,6 +84,9 @@ pub fn described(record: &Record) -> Vec<Words<'_>> {
             words.push(named("predicate", &claim.predicate));
             strings(&claim.value, Field::Named("value"), &mut words);
         }
+        Some(Payload::Verdict(verdict)) => {
+            words.extend(verdict.notes.iter().map(|notes| named("notes", notes)))
+        }
         _ => {}
     }
     words

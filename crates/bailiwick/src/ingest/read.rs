@@ -56,7 +56,7 @@ pub fn read(file: &Path) -> Result<String, LeftOut> {
         text if text.contains('\0') => Err(LeftOut::Failed(
             "it is not text, or is UTF-16 without a byte order mark; save it as UTF-8".into(),
         )),
-        text if text.trim().is_empty() => Err(LeftOut::Failed("it is empty".into())),
+        text if text.trim().is_empty() => Err(LeftOut::Skipped("it is empty".into())),
         text if holds_private_key(&text) => Err(LeftOut::Skipped("it holds a private key".into())),
         text => Ok(text.into_owned()),
     }

@@ -105,3 +105,12 @@ fn configurations_parse_and_links_lead_somewhere() {
         }
     }
 }
+
+#[test]
+fn every_reference_in_the_openapi_document_leads_somewhere() {
+    let document = crate::support::World::new().bearing("").get("/openapi.json").ok();
+    for rest in document.to_string().split(r##""$ref":"#"##).skip(1) {
+        let pointer = rest.split('"').next().unwrap();
+        assert!(document.pointer(pointer).is_some(), "{pointer}");
+    }
+}

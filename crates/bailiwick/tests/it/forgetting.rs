@@ -48,7 +48,7 @@ fn files_in(folder: &Path) -> Vec<std::path::PathBuf> {
 }
 
 /// Makes `to` a copy of a data directory that nothing has open, but for the ledger, which stays as it is.
-fn copy_data(from: &Path, to: &Path) {
+pub fn copy_data(from: &Path, to: &Path) {
     let is_data = |file: &std::path::PathBuf| file.extension().is_none_or(|ending| ending != "ledger");
     std::fs::create_dir_all(to).unwrap();
     files_in(to).into_iter().filter(is_data).for_each(|file| std::fs::remove_file(file).unwrap());

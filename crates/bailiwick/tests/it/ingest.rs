@@ -104,12 +104,12 @@ fn a_file_that_fails_keeps_its_last_revision_and_stops_no_other() {
     let install = Install::new("none");
     install.write("docs/a.md", "note old");
     install.run(&["ingest", "docs"]);
-    install.write("docs/a.md", "");
+    install.write("docs/a.md", "\0");
     install.write("docs/b.md", "note ".repeat(1000));
     install.write("docs/c.md", "note new");
     install.write("small.toml", "[limits]\nrequest_bytes = 2000");
     let errors = install.fails(&["ingest", "docs", "--prune", "--config", "small.toml"]);
-    assert!(errors.contains("a.md: it is empty") && errors.contains("b.md: body:"), "{errors}");
+    assert!(errors.contains("a.md: it is not text") && errors.contains("b.md: body:"), "{errors}");
     assert_eq!(found(&install, "note"), ["note new", "note old"]);
 }
 
@@ -152,4 +152,19 @@ fn a_text_is_the_same_however_it_was_saved() {
         install.write("a.md", bytes);
         assert_eq!(install.run(&["extract", "a.md"]), text);
     }
+}
+
+#[test]
+fn a_file_that_is_emptied_or_gone_loses_its_readers_with_the_others_and_is_pruned() {
+    let install = Install::new("none");
+    let [gone, ..] = ["gone", "emptied", "kept"]
+        .map(|name| install.write(&format!("docs/{name}.md"), format!("note {name}")));
+    install.run(&["ingest", "docs", "--reader", "everyone"]);
+    std::fs::remove_file(gone).unwrap();
+    install.write("docs/emptied.md", "\n");
+    install.run(&["ingest", "docs", "--private"]);
+    let bo = install.run(&["token", "--subject", "bo"]);
+    assert_eq!(install.json(&["search", "note", "--token", &bo])["hits"], serde_json::json!([]));
+    install.run(&["ingest", "docs", "--prune"]);
+    assert_eq!(found(&install, "note"), ["note kept"]);
 }

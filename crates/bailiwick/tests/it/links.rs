@@ -332,3 +332,41 @@ fn the_job_proposes_from_another_process_and_never_the_same_pair_twice() {
     }
     assert_eq!(job(&aligner).1, "Proposed 0 links for review.");
 }
+
+#[test]
+fn a_decision_is_on_the_texts_that_were_scored_and_its_notes_go_with_their_people() {
+    let fleets = Fleets::on(World::new());
+    let (from, to) = (shared(&fleets.red, "Acme Ltd"), shared(&fleets.blue, "ACME Limited"));
+    let old = fleets.propose(&from, &to).ok()["id"].clone();
+    fleets.blue.patch(&format!("/v1/memories/{to}"), json!({"text": "Globex"})).ok();
+    assert!(fleets.rita.list("/v1/proposals").is_empty());
+    fleets.decide(&old, json!({"decision": "approved"})).refused(409, "reworded");
+
+    let (new, end) = (fleets.propose(&from, &to).ok()["id"].clone(), fleets.world.time_in(5));
+    fleets.decide(&new, json!({"decision": "approved", "expires_at": end, "notes": "Red's client"})).ok();
+    fleets.world.wait(5);
+    fleets.decide(&new, json!({"decision": "rejected"})).refused(409, "decided already");
+    assert_eq!(fleets.rita.list("/v1/decisions")[0]["ends"], json!([from, to]));
+    assert!(
+        fleets
+            .world
+            .person(Identity::of("red").fleet("red").role("reviewer"))
+            .list("/v1/decisions")
+            .is_empty()
+    );
+    fleets.world.admin().post("/v1/erasures", json!({"subject": "user:red"})).ok();
+    assert!(fleets.rita.list("/v1/decisions").is_empty());
+}
+
+#[test]
+fn going_back_in_time_does_not_bring_a_revoked_link_back() {
+    let (data, earlier, clock) =
+        (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap(), std::sync::Arc::default());
+    let open =
+        || Fleets::on(World::on_disk(data.path(), "embedder = 'byo:3'", std::sync::Arc::clone(&clock)));
+    let (_, _, link) = open().link(None);
+    crate::forgetting::copy_data(data.path(), earlier.path());
+    open().rita.delete(&format!("/v1/links/{link}")).ok();
+    crate::forgetting::copy_data(earlier.path(), data.path());
+    assert_eq!(open().link_counts(), [0, 0]);
+}

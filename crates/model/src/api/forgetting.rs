@@ -60,7 +60,7 @@ pub struct DeleteWhere {
     /// Over metadata, as in a search.
     #[schema(value_type = Option<std::collections::HashMap<String, serde_json::Value>>)]
     pub filter: Option<Object>,
-    /// Among `document`, `memory`, `edge` and `assertion`; by default all.
+    /// Among `document`, `memory`, `edge` and `assertion`; by default all, or with a filter the first two.
     pub kinds: Option<Vec<Kind>>,
     /// Whoever owns them (admin). It takes a `dataset` or a `task`, since an admin reads no content.
     pub any_owner: bool,
@@ -85,6 +85,9 @@ pub struct WorkView {
     /// Of an erasure, only while it awaits approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject: Option<Principal>,
+    /// Of a deletion: those that its records are in.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub datasets: BTreeSet<Name>,
     pub request_id: RequestId,
     pub requested_by: Principal,
     pub requested_at: Time,

@@ -1,5 +1,7 @@
 //! Deleting all that matches a dataset, a session, a task or a filter.
 
+use std::collections::BTreeSet;
+
 use bailiwick_audit::Action;
 use bailiwick_index::Narrowing;
 use bailiwick_model::api::{DeleteWhere, Forgotten};
@@ -19,6 +21,7 @@ impl Service {
             let (narrowing, tenant) = (call.narrowing(request)?, call.tenant.clone());
             let reader = call.reader(&tenant)?;
             let (scope, mut tally, mut doomed) = (call.scope.clone(), Removal::default(), Vec::new());
+            let mut datasets = BTreeSet::new();
             let rule = if request.any_owner {
                 scope.rule_for(Lens::Everything, tenant.id)
             } else {
@@ -28,16 +31,8 @@ impl Service {
             for id in matching {
                 let Some(stored) = reader.record(Find::Id(id))? else { continue };
                 if request.any_owner || call.may_match(&reader, &stored.record, request)? {
-                    let hold = tenant.directory().hold_on(&stored.record).cloned();
-                    // Members are not told of legal holds.
-                    match hold.filter(|_| scope.holds(Role::Admin)) {
-                        Some(hold) => _ = tally.kept.entry(hold).or_default().insert(id),
-                        None => reader.index(&self.tenants)?.index.count(
-                            id,
-                            stored.record.kind,
-                            &mut tally.counts,
-                        ),
-                    }
+                    call.count_deletion(&reader, &stored.record, &mut tally, scope.holds(Role::Admin))?;
+                    datasets.insert(stored.record.audience.dataset);
                     doomed.push(id);
                 }
             }
@@ -45,12 +40,50 @@ impl Service {
             if request.dry_run {
                 return Ok(call.preview(tally, None));
             }
-            call.order(WorkItem::new(Order::Deletion(doomed), caller.request_id, call.now, tally))
+            call.order(WorkItem {
+                datasets,
+                ..WorkItem::new(Order::Deletion(doomed), caller.request_id, call.now, tally)
+            })
         })
     }
 }
 
 impl Call<'_> {
+    /// Leaves out of a deletion what was changed or went while it waited for approval, and counts the rest again.
+    pub(super) fn bring_up_to_date(&self, item: &mut WorkItem) -> Result<()> {
+        let Order::Deletion(ids) = &mut item.order else { return Ok(()) };
+        let reader = self.tenant.reader()?;
+        let names_holds = !std::mem::take(&mut item.tally).kept.is_empty();
+        for id in std::mem::take(ids) {
+            let found = reader.record(Find::Id(id))?.map(|stored| stored.record);
+            if let Some(record) =
+                found.filter(|record| !record.retired && record.origin.modified_at <= item.requested_at)
+            {
+                self.count_deletion(&reader, &record, &mut item.tally, names_holds)?;
+                ids.push(id);
+            }
+        }
+        Ok(())
+    }
+
+    /// Members are not told of legal holds, and they can read the items that they asked for.
+    fn count_deletion(
+        &self,
+        reader: &Reader,
+        record: &Record,
+        tally: &mut Removal,
+        names_holds: bool,
+    ) -> Result<()> {
+        let hold = self.tenant.directory().hold_on(record).filter(|_| names_holds).cloned();
+        match hold {
+            Some(hold) => _ = tally.kept.entry(hold).or_default().insert(record.id),
+            None => {
+                reader.index(&self.service.tenants)?.index.count(record.id, record.kind, &mut tally.counts)
+            }
+        }
+        Ok(())
+    }
+
     fn narrowing(&self, request: &DeleteWhere) -> Result<Narrowing> {
         let DeleteWhere { dataset, session, task, filter, kinds, any_owner, own_only, dry_run: _ } =
             request.clone();
@@ -64,14 +97,14 @@ impl Call<'_> {
                     .at("any_owner"));
             }
         }
-        if dataset.is_none()
-            && session.is_none()
-            && task.is_none()
-            && filter.as_ref().is_none_or(|filter| filter.is_empty())
-        {
+        let filter = filter.map(|filter| Filter::parse(&filter, &self.service.limits)).transpose()?;
+        let filter = filter.filter(Filter::has_condition);
+        if dataset.is_none() && session.is_none() && task.is_none() && filter.is_none() {
             return Err(Error::invalid("give a dataset, a session, a task or a filter").at("dataset"));
         }
-        let mut kinds = kinds.unwrap_or(KINDS.into());
+        // Edges and assertions have no metadata, so a filter such as `$ne` would match them all.
+        let usual = KINDS.into_iter().filter(|kind| kind.has_text() || filter.is_none());
+        let mut kinds = kinds.unwrap_or_else(|| usual.collect());
         if let Some(other) = kinds.iter().find(|kind| !KINDS.contains(kind)) {
             return Err(Error::invalid(format!(
                 "{other} is not one of document, memory, edge and assertion"
@@ -84,7 +117,7 @@ impl Call<'_> {
             datasets: dataset.map(|dataset| vec![dataset]),
             topic: session,
             task,
-            filter: filter.map(|filter| Filter::parse(&filter, &self.service.limits)).transpose()?,
+            filter,
             ..Narrowing::default()
         })
     }

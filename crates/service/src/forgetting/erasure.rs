@@ -19,6 +19,8 @@ use crate::{Caller, Service};
 /// For how long the audit trail still names someone who erased itself, so that erasure cannot cover tracks.
 const NAME_KEPT: Duration = Duration::from_secs(30 * 86_400);
 
+const UNNAMED_HOLD: Name = Name::literal("legal-hold");
+
 impl Service {
     pub fn erase(&self, caller: &Caller, request: &Erase) -> Result<Forgotten> {
         self.call(caller, if request.dry_run { Action::PreviewErasure } else { Action::Erase }, |call| {
@@ -36,8 +38,9 @@ impl Service {
                 include_managed: request.include_managed,
                 include: request.include.clone(),
                 self_service,
+                repeat: ids.iter().any(|id| call.tenant.directory().erased(id).is_some()),
             };
-            let (tally, scope_id) = (call.foresee(&terms)?, terms.people.first().copied());
+            let (tally, scope_id) = (call.foresee(&terms, request.dry_run)?, terms.people.first().copied());
             if request.dry_run {
                 return Ok(call.preview(tally, scope_id));
             }
@@ -51,6 +54,10 @@ impl Call<'_> {
     pub(super) fn known_person(&mut self, subject: &Principal) -> Result<Vec<Name>> {
         let id =
             subject.as_user().ok_or_else(|| Error::invalid("must be a user, as user:ID").at("subject"))?;
+        // Erasing it would take it out of the denies that it keeps in force.
+        if self.tenant.directory().is_stand_in(&id) {
+            return Err(Error::not_found(format!("{subject:?} stands for someone who is erased already")));
+        }
         let (tenant, pseudonyms) = (self.tenant.clone(), self.tenant.pseudonyms_of(&id)?);
         let directory = tenant.directory();
         let (mut ids, was_erased) = (directory.selves(&id), directory.erased(&id).is_some());
@@ -72,15 +79,14 @@ impl Call<'_> {
     }
 
     /// What an erasure would do, as far as the caller may know.
-    fn foresee(&mut self, terms: &ErasureTerms) -> Result<Removal> {
+    fn foresee(&mut self, terms: &ErasureTerms, dry_run: bool) -> Result<Removal> {
         let tenant = self.tenant.clone();
         let (reader, mut tally) = (self.reader(&tenant)?, Removal::default());
-        // A record that is gone already is what a repeated erasure finds.
-        let is_repeat = terms.people.iter().any(|person| tenant.directory().remains(*person).is_some());
         for id in &terms.include {
             match reader.record(Find::Id(*id))? {
-                Some(stored) if stored.record.kind.is_knowledge() => {}
-                None if is_repeat => {}
+                Some(stored) if stored.record.kind.has_words() => {}
+                // A record that is gone already is what a repeated erasure finds.
+                None if terms.repeat => {}
                 _ => return Err(Error::no_such_record().at("include")),
             }
         }
@@ -90,6 +96,19 @@ impl Call<'_> {
         };
         Reach { service: self.service, reader: &reader, terms, cut_off: Time::NEVER }
             .plan(&mut tally, counted)?;
+        // A member must not be able to ask whether it is under a hold. Its receipt says what stayed, but not why.
+        if terms.self_service {
+            for id in std::mem::take(&mut tally.kept).into_values().flatten() {
+                match reader.record(Find::Id(id))? {
+                    Some(stored) if dry_run => reader.index(&self.service.tenants)?.index.count(
+                        id,
+                        stored.record.kind,
+                        &mut tally.counts,
+                    ),
+                    _ => _ = tally.kept.entry(UNNAMED_HOLD).or_default().insert(id),
+                }
+            }
+        }
         Ok(tally)
     }
 

@@ -2,12 +2,15 @@
 //!
 //! It reads every record rather than ask the index, which holds neither metadata nor secured fields as words.
 
+use std::collections::BTreeSet;
+
 use bailiwick_audit::{Action, Alert};
 use bailiwick_model::api::{FindMentions, Mention, Page};
 use bailiwick_model::directory::Subject;
 use bailiwick_model::{Error, Limits, Name, Principal, Result};
 use bailiwick_policy::erasure::belongs_to;
 use regex::{Regex, RegexBuilder};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::call::Call;
 use crate::content::Text;
@@ -45,7 +48,7 @@ impl Service {
                     }
                     after = stored.position;
                     let is_untagged =
-                        stored.record.kind.is_knowledge() && !belongs_to(&stored.record, &person, false);
+                        stored.record.kind.has_words() && !belongs_to(&stored.record, &person, false);
                     let Some(readable) = call.scope.admit_for_subject(stored.record).filter(|_| is_untagged)
                     else {
                         continue;
@@ -115,7 +118,9 @@ impl Call<'_> {
                 ""
             }
         };
-        let alternatives = names.map(str::trim).map(|name| {
+        let spellings =
+            names.map(str::trim).flat_map(|name| [name.nfc().collect::<String>(), name.nfd().collect()]);
+        let alternatives = spellings.collect::<BTreeSet<_>>().into_iter().map(|name| {
             let words: Vec<_> = name.split_whitespace().map(regex::escape).collect();
             format!(
                 "{}{}{}",

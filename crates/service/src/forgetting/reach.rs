@@ -1,6 +1,6 @@
 //! What an erasure does to each record. The dry run, the erasure, its verification and its replay all ask here.
 
-use bailiwick_model::{Digest, ErasureTerms, Name, Principal, Record, Removal, Result, Time};
+use bailiwick_model::{Digest, ErasureTerms, Name, Principal, Record, Removal, Result, Source, Time};
 use bailiwick_policy::erasure::{belongs_to, stand_in};
 use bailiwick_store::{Expect, Find, Op};
 use foldhash::{HashMap, HashSet};
@@ -43,18 +43,30 @@ impl Reach<'_> {
         let ids: Vec<_> = stand_ins.keys().cloned().collect();
         let person: Vec<_> = ids.iter().map(Principal::user).collect();
         let named = self.index(|index| index.naming(&ids))?;
-        let (mut own, mut others) = (Vec::new(), Vec::new());
+        let (mut own, mut others, mut retired) = (Vec::new(), Vec::new(), Vec::new());
         for id in named.into_iter().filter(|id| !self.terms.include.contains(id)) {
             let Some(Stored { record, .. }) = reader.record(Find::Id(id))? else { continue };
             if record.origin.created_at <= self.cut_off {
                 if belongs_to(&record, &person, self.terms.include_managed) { &mut own } else { &mut others }
                     .push(id);
+                retired.extend(record.retired.then_some((id, record.sources)));
             }
         }
         own.extend(&self.terms.include);
         let mut doomed: HashSet<_> =
             self.index(|index| index.family(own.iter().copied()))?.into_iter().collect();
         doomed.extend(own);
+        // The index knows no lineage of what only a legal hold keeps.
+        loop {
+            let rests_on_doomed = |(_, sources): &mut (_, Vec<Source>)| {
+                sources.iter().any(|source| doomed.contains(&source.id.record))
+            };
+            let derived: Vec<_> = retired.extract_if(.., rests_on_doomed).map(|(id, _)| id).collect();
+            if derived.is_empty() {
+                break;
+            }
+            doomed.extend(derived);
+        }
         others.retain(|id| !doomed.contains(id));
 
         let (mut reached, mut doomed) = (Reached::default(), Vec::from_iter(doomed));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bailiwick_audit::Action;
 use bailiwick_ledger::{Demand, Entry};
-use bailiwick_model::directory::{self, Erased, FormerSubject, Section, ServiceKey, Subject};
+use bailiwick_model::directory::{self, Erased, FormerSubject, LegalHold, Section, ServiceKey, Subject};
 use bailiwick_model::{
     Audience, Digest, Hand, Kind, Name, Principal, Progress, Record, RecordId, RequestId, Result, Time,
     WorkItem,
@@ -81,9 +81,12 @@ impl Service {
         let _quiet = tenant.keep_out_of_ledger();
         let (mut deleted, mut erasures) = (Vec::new(), Vec::<Erasure>::new());
         let (mut activity, mut revoked) = (HashMap::default(), HashSet::default());
+        let mut held = HashSet::default();
         tenant.ledger.entries(&mut |entry| {
             match entry {
+                Entry::Held(ids) => held.extend(ids),
                 Entry::Deleted(ids) => {
+                    ids.iter().for_each(|id| _ = held.remove(id));
                     let rows = tenant
                         .store
                         .snapshot()?
@@ -104,6 +107,7 @@ impl Service {
             }
             Ok(())
         })?;
+        self.change_directory_as_operator(tenant, || hold_again(tenant, &held))?;
         erasures.into_iter().try_for_each(|erasure| self.erase_again(tenant, erasure))?;
         activity.retain(|_, active| !*active);
         self.change_directory_as_operator(tenant, || withdraw_again(tenant, &activity, &revoked))?;
@@ -179,6 +183,28 @@ impl Service {
             }
         }
     }
+}
+
+/// Plans a hold on the records that a hold had kept, if the database is from before that hold.
+fn hold_again(tenant: &Tenant, held: &HashSet<RecordId>) -> Result<Vec<bailiwick_store::Op>> {
+    let found = tenant.reader()?.records(&held.iter().copied().map(Find::Id).collect::<Vec<_>>())?;
+    let (directory, name) = (tenant.directory(), Name::literal("kept-by-ledger"));
+    let bare = found
+        .into_iter()
+        .flatten()
+        .map(|stored| stored.record)
+        .filter(|record| directory.hold_on(record).is_none());
+    // A hold knows a held replacement by the record that it is to replace.
+    let bare: Vec<_> =
+        bare.map(|record| record.hold().and_then(|hold| hold.replaces).unwrap_or(record.id)).collect();
+    if bare.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut hold = directory.get::<LegalHold>(&name).cloned().unwrap_or_default();
+    drop(directory);
+    hold.records.extend(bare);
+    hold.reason = Some("A hold that this database does not have kept these records.".into());
+    tenant.put_changes(one_change(&name, Some(hold)))
 }
 
 /// The ledger does not say who asked for an erasure.

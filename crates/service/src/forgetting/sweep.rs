@@ -62,12 +62,16 @@ impl Service {
         tenant.doubt_history();
         let ((tenant, began), now) = (self.fresh(name)?, self.now());
         let released = self.released(&tenant)?;
+        let retired = || Result::Ok(tenant.index(tenant.refresh()?, &self.tenants)?.index.retired().count());
+        let still_held = retired()?.saturating_sub(released.len());
         let mut records = self.delete_found(&tenant, Action::Purge, request_id, |index, _| {
             let mut doomed = index.expired(now, BATCH);
             doomed.extend(index.retired().filter(|id| released.contains(id)).take(BATCH));
             doomed
         })?;
         records += self.delete_orphans(&tenant, request_id)?;
+        // Those that a hold has kept did not leave the files.
+        records = records.saturating_sub(retired()?.saturating_sub(still_held));
         let names_due =
             self.forget_audit_names(&tenant, |_, erased| erased.named_until.is_some_and(|end| end <= now))?;
         tenant.store.scrub()?;

@@ -73,7 +73,15 @@ impl Service {
         tenant.refresh()?;
         let entry = match &item.order {
             Order::Deletion(ids) if ids.is_empty() => return Ok(()),
-            Order::Deletion(ids) => Entry::Deleted(ids.clone()),
+            Order::Deletion(ids) => {
+                // What is still there is what a legal hold has kept.
+                let rows = tenant
+                    .store
+                    .snapshot()?
+                    .records(&ids.iter().copied().map(Find::Id).collect::<Vec<_>>())?;
+                return tenant
+                    .enter_deletion(ids.clone(), rows.into_iter().flatten().map(|row| row.id).collect());
+            }
             Order::Erasure(terms) => {
                 let directory = tenant.directory();
                 let remains = |person: &Digest| {
@@ -250,6 +258,10 @@ impl Service {
                 "Managed records that the person merely owned. They are the company's, and stay without an owner.",
             ),
             (
+                terms.include_managed && terms.repeat,
+                "Managed records that lost the person as their owner in an earlier erasure, other than those that an admin included.",
+            ),
+            (
                 true,
                 "Backups made before this erasure. Restoring one with its ledger erases the person again.",
             ),
@@ -266,7 +278,7 @@ impl Service {
                 terms.self_service,
                 "The person's name in the audit trail, for 30 days, unless an admin confirms the erasure sooner.",
             ),
-            (terms.self_service, "The counts are only of what the person could read."),
+            (terms.self_service, "The counts are only of what the person could read when it asked."),
             (!item.tally.kept.is_empty(), "The records under `kept`, which legal holds keep in the files."),
             (
                 is_held,

@@ -46,6 +46,7 @@ impl Filed {
             kind: item.erasure().map_or(WorkKind::Deletion, |_| WorkKind::Erasure),
             state: item.state,
             subject: item.erasure().and_then(|terms| terms.subject.clone()),
+            datasets: item.datasets,
             request_id: item.request_id,
             requested_by: record.origin.written_by,
             requested_at: item.requested_at,
@@ -129,7 +130,10 @@ impl Service {
                     }
                     let mut plan = Plan::nothing(());
                     match (decision, &mut filed.item.order) {
-                        (Ruling::Approved, _) => plan.ops = call.plan_start(&mut filed.item)?,
+                        (Ruling::Approved, _) => {
+                            call.bring_up_to_date(&mut filed.item)?;
+                            plan.ops = call.plan_start(&mut filed.item)?;
+                        }
                         (Ruling::Rejected, Order::Erasure(terms)) => terms.subject = None,
                         (Ruling::Rejected, Order::Deletion(ids)) => ids.clear(),
                     }

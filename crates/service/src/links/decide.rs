@@ -5,7 +5,7 @@ use bailiwick_model::api::{
     Decide, DecideMany, Deleted, LinkVerdict, LinkVerdicts, ListProposals, Page, ProposalView, ShownEvidence,
 };
 use bailiwick_model::{
-    Error, Limits, LinkStatus, Payload, Queue, Record, RecordId, Result, Role, Ruling, Time,
+    Error, Limits, LinkStatus, Name, Payload, Queue, Record, RecordId, Result, Role, Ruling, Time,
 };
 use bailiwick_policy::{Clause, Lens, Readable};
 use bailiwick_store::{Expect, Find};
@@ -75,6 +75,7 @@ impl Service {
             let decide = Decide { decision: Ruling::Rejected, notes: None, expires_at: None };
             let plan =
                 call.plan_verdict(reader, Queue::Links, &stored.record, &decide)?.answering(Deleted::new(id));
+            call.withdrawals = vec![bailiwick_ledger::Entry::Deleted(vec![stored.record.id])];
             call.plan_status(stored, LinkStatus::Revoked, None, plan)
         })
     }
@@ -108,8 +109,13 @@ impl Call<'_> {
     }
 
     fn plan_decision(&mut self, reader: &Reader, id: &str, decide: &Decide) -> Result<Plan<LinkVerdict>> {
-        let stored = self.find_proposal(reader, id)?;
-        let Pair { proposal, ends } = Pair::of(&stored.record).ok_or_else(Error::no_such_record)?;
+        let stored = match (self.find_proposal(reader, id), id.parse()) {
+            (Err(error), Ok(id)) if error == Error::no_such_record() => {
+                return Err(self.refuse_decided(reader, Queue::Proposals, id)?);
+            }
+            (found, _) => found?,
+        };
+        let pair @ Pair { proposal, ends } = Pair::of(&stored.record).ok_or_else(Error::no_such_record)?;
         if let Some(at) = proposal.decided_at {
             return Err(Error::conflict(format!("this was decided already, at {at}")));
         }
@@ -119,6 +125,9 @@ impl Call<'_> {
             ));
         }
         let both = self.reviewable(reader, ends)?.ok_or_else(Error::no_such_record)?;
+        if pair.is_outdated(reader)? {
+            return Err(Error::conflict("an end has been reworded since this was proposed"));
+        }
         let (mut plan, approves) = (
             self.plan_verdict(reader, Queue::Proposals, &stored.record, decide)?,
             decide.decision == Ruling::Approved,
@@ -161,8 +170,16 @@ impl Call<'_> {
         Ok(admit(ids[0])?.zip(admit(ids[1])?).map(Into::into))
     }
 
-    fn texts(&mut self, reader: &Reader, ids: [RecordId; 2]) -> Result<Option<[String; 2]>> {
-        let Some([from, to]) = self.reviewable(reader, ids)? else { return Ok(None) };
+    fn texts(
+        &mut self,
+        reader: &Reader,
+        ids: [RecordId; 2],
+        fleets: &[Name; 2],
+    ) -> Result<Option<[String; 2]>> {
+        let in_fleets = |both: &[(Stored, Readable); 2]| {
+            both.iter().zip(fleets).all(|((end, _), fleet)| end.record.audience.fleet.as_ref() == Some(fleet))
+        };
+        let Some([from, to]) = self.reviewable(reader, ids)?.filter(in_fleets) else { return Ok(None) };
         let mut text = |(stored, readable): (Stored, Readable)| {
             self.touch(readable.record(), readable.clause()).received = true;
             reader.passage(stored.position, readable.record(), 0).map(|passage| passage.text)
@@ -171,7 +188,8 @@ impl Call<'_> {
     }
 
     fn show_proposal(&mut self, reader: &Reader, record: &Record) -> Result<Option<ProposalView>> {
-        let Some(Pair { proposal, ends }) = Pair::of(record).filter(|_| self.scope.fleet().is_none()) else {
+        let Some(pair @ Pair { proposal, ends }) = Pair::of(record).filter(|_| self.scope.fleet().is_none())
+        else {
             return Ok(None);
         };
         let mut evidence = ShownEvidence {
@@ -180,13 +198,13 @@ impl Call<'_> {
         };
         let [mut from_text, mut to_text] = [None, None];
         if proposal.status == LinkStatus::Pending {
-            if self.scope.is_party_to(record) {
+            if self.scope.is_party_to(record) || pair.is_outdated(reader)? {
                 return Ok(None);
             }
-            let Some(texts) = self.texts(reader, ends)? else { return Ok(None) };
+            let Some(texts) = self.texts(reader, ends, &proposal.fleets)? else { return Ok(None) };
             [from_text, to_text] = texts.map(Some);
             for pair in &proposal.evidence.matching_neighbors {
-                evidence.matching_neighbors.extend(self.texts(reader, *pair)?);
+                evidence.matching_neighbors.extend(self.texts(reader, *pair, &proposal.fleets)?);
             }
         }
         self.touch(record, Clause::Reviewer).hash = None;

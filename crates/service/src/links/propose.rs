@@ -61,19 +61,23 @@ impl Call<'_> {
     ) -> Result<Record> {
         let neighbors = new.evidence.matching_neighbors.len();
         Limits::check("evidence.matching_neighbors", neighbors, Evidence::MOST_NEIGHBORS, "pairs")?;
+        if new.evidence.text_similarity.is_some_and(|similarity| !(-1.001..=1.001).contains(&similarity)) {
+            return Err(Error::invalid("must be from -1 to 1").at("evidence.text_similarity"));
+        }
         let mut end = |field: &str, id: &str| {
             let id: RecordId = id.parse().map_err(|_| Error::no_such_record().at(field))?;
-            let found = self
-                .fleet_shared(reader, id)?
-                .and_then(|stored| Some((stored.stamp, stored.record.audience.fleet?)));
-            let Some((stamp, fleet)) = found else {
+            let found = self.fleet_shared(reader, id)?.and_then(|stored| {
+                Some((stored.stamp, stored.record.content.version, stored.record.audience.fleet?))
+            });
+            let Some((stamp, text, fleet)) = found else {
                 self.event.records.push(Touch::asked(id));
                 return Err(Error::no_such_record().at(field));
             };
             plan.expect.push(Expect::Record(id, stamp));
-            Ok((id, fleet))
+            Ok((id, text, fleet))
         };
-        let ((from, from_fleet), (to, to_fleet)) = (end("from", &new.from)?, end("to", &new.to)?);
+        let ((from, from_text, from_fleet), (to, to_text, to_fleet)) =
+            (end("from", &new.from)?, end("to", &new.to)?);
         if from_fleet == to_fleet {
             return Err(
                 Error::invalid("is in the same fleet as `from`; within a fleet, write an edge").at("to")
@@ -82,6 +86,7 @@ impl Call<'_> {
         let proposal = Proposal {
             fleets: [from_fleet, to_fleet],
             aliases: [Id::random(), Id::random()],
+            texts: [from_text, to_text],
             score: new.score,
             evidence: new.evidence.clone(),
             status: LinkStatus::Pending,
@@ -110,7 +115,8 @@ impl Call<'_> {
             None => plan.expect.push(Expect::KeyIsFree(slot)),
             Some(Stored { record: earlier, stamp, .. }) => {
                 let status = Pair::of(&earlier).map_or(LinkStatus::Revoked, |pair| pair.proposal.status);
-                if status != LinkStatus::Revoked && !earlier.has_expired(self.now) {
+                let is_outdated = Pair::of(&earlier).map_or(Ok(true), |pair| pair.is_outdated(reader))?;
+                if status != LinkStatus::Revoked && !earlier.has_expired(self.now) && !is_outdated {
                     return Ok(FiledProposal { id: earlier.id, status });
                 }
                 plan.expect.push(Expect::Record(earlier.id, stamp));

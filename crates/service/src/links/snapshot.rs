@@ -19,6 +19,9 @@ impl Service {
     pub fn snapshot(&self, caller: &Caller, TakeSnapshot { fleets }: &TakeSnapshot) -> Result<FleetSnapshot> {
         self.call(caller, Action::Snapshot, |call| {
             call.scope.require(Role::Aligner)?;
+            if call.scope.fleet().is_some() {
+                return Err(Error::forbidden("an aligner works across fleets, so its token must name none"));
+            }
             let tenant = call.tenant.clone();
             if let Some(unknown) =
                 fleets.iter().find(|fleet| tenant.directory().get::<Fleet>(fleet).is_none())
@@ -36,7 +39,10 @@ impl Service {
             let mut proposed = Vec::new();
             for position in call.positions(&reader, Lens::Everything, Kind::Proposal, None)? {
                 let Some(Stored { record, .. }) = reader.record(Find::Position(position))? else { continue };
-                let Some(Pair { proposal, ends: [one, other] }) = Pair::of(&record) else { continue };
+                let Some(pair @ Pair { proposal, ends: [one, other] }) = Pair::of(&record) else { continue };
+                if pair.is_outdated(&reader)? {
+                    continue;
+                }
                 let between = |[from, to]: &[RecordId; 2]| first.contains(from) && second.contains(to);
                 let ends = [[one, other], [other, one]].into_iter().find(between);
                 proposed.extend(ends.map(|[from, to]| Proposed { from, to, status: proposal.status }));

@@ -1,6 +1,11 @@
 //! What a draft makes of a record, if the caller may make it so.
 
-use bailiwick_model::{Audience, Content, Details, Digest, Error, Hand, Kind, Privilege, Record, Result};
+use std::collections::BTreeSet;
+
+use bailiwick_model::{
+    Audience, Content, Details, Digest, Error, Hand, Kind, Principal, Privilege, Record, RecordId, Result,
+    Time,
+};
 use bailiwick_policy::Clause;
 
 use super::draft::Draft;
@@ -21,6 +26,12 @@ impl Revision {
             || self.record.audience.access.canonical() != old.audience.access.canonical()
             || (self.record.expires_at, &self.record.sources) != (old.expires_at, &old.sources)
     }
+}
+
+/// All that can make a record go without being deleted itself.
+fn fate(record: &Record) -> (Option<Time>, BTreeSet<&Principal>, BTreeSet<RecordId>) {
+    let sources = record.sources.iter().map(|source| source.id.record);
+    (record.expires_at, record.details.about.iter().collect(), sources.collect())
 }
 
 impl Call<'_> {
@@ -66,6 +77,15 @@ impl Call<'_> {
         }
         let reworded = digest != old.content.digest || details != old.details || blind || sets_hidden_field;
         let mut record = Record { expires_at, details, sources, ..self.next_version(old, audience) };
+        if fate(&record) != fate(old) {
+            let why = |error: Error| {
+                Error::new(
+                    error.code,
+                    format!("expires_at, about and derived_from decide when a record goes, and {error}"),
+                )
+            };
+            self.scope.may(Privilege::Delete, &old.audience, now).map_err(why)?;
+        }
         if digest != old.content.digest || blind {
             let sha256 = sha256();
             if sha256 != old.content.sha256 || blind {

@@ -4,10 +4,11 @@ use bailiwick_audit::Action;
 use bailiwick_index::{Among, Narrowing};
 use bailiwick_model::api::{Decide, Page, Paging};
 use bailiwick_model::{
-    Details, Digest, Error, Kind, Limits, Name, Payload, Queue, Record, RecordId, Result, Role, Verdict,
+    Details, Digest, Error, Kind, Limits, Name, Payload, Queue, Record, RecordId, Result, Role, Ruling,
+    Verdict,
 };
 use bailiwick_policy::{Clause, Lens};
-use bailiwick_store::Expect;
+use bailiwick_store::{Expect, Find};
 
 use super::Listing;
 use crate::call::{Call, Plan};
@@ -39,7 +40,7 @@ fn key(queue: Queue, item: RecordId) -> String {
 
 impl Call<'_> {
     /// The refusal for a decision on an item that is not waiting for one.
-    pub(super) fn refuse_decided(&self, reader: &Reader, queue: Queue, item: RecordId) -> Result<Error> {
+    pub(crate) fn refuse_decided(&self, reader: &Reader, queue: Queue, item: RecordId) -> Result<Error> {
         let last = reader.by_key(self.verdict_slot(queue, item))?;
         Ok(match last.as_ref().and_then(|last| self.verdict_in(&last.record)) {
             Some(verdict) => Error::conflict(format!("this was decided already, at {}", verdict.decided_at)),
@@ -87,7 +88,22 @@ impl Call<'_> {
             notes: decide.notes.clone(),
             decided_by: self.scope.user().clone(),
             decided_at: self.now,
+            ends: item.anchors().filter(|_| item.kind == Kind::Proposal).collect(),
+            expires_at: decide.expires_at.filter(|_| decide.decision == Ruling::Approved),
         };
+        // Notes speak of the item, so they go when someone whom that concerns is erased.
+        let mut about = item.details.about.clone();
+        for end in &verdict.ends {
+            let Some(Stored { record, .. }) = reader.record(Find::Id(*end))? else { continue };
+            about.extend(
+                record
+                    .details
+                    .about
+                    .into_iter()
+                    .chain(record.audience.access.owner.filter(|_| !record.audience.managed)),
+            );
+        }
+        about.retain(|person| verdict.notes.is_some() && person.as_user().is_some());
         let (mut plan, slot) = (Plan::nothing(verdict.clone()), self.verdict_slot(queue, item.id));
         match reader.by_key(slot)? {
             None => plan.expect.push(Expect::KeyIsFree(slot)),
@@ -96,7 +112,8 @@ impl Call<'_> {
                 plan.ops.push(self.tenant.put(&Record { key: None, ..record }, None)?);
             }
         }
-        let details = Details { payload: Some(Box::new(Payload::Verdict(verdict))), ..Details::default() };
+        let details =
+            Details { about, payload: Some(Box::new(Payload::Verdict(verdict))), ..Details::default() };
         let record = self.new_record(Kind::Verdict, item.audience.clone(), details, self.hand(reader)?);
         plan.ops.push(
             self.tenant
@@ -112,6 +129,12 @@ impl Call<'_> {
 
     fn verdict_in<'r>(&self, record: &'r Record) -> Option<&'r Verdict> {
         match record.details.payload.as_deref()? {
+            // It names records of two fleets.
+            Payload::Verdict(verdict)
+                if verdict.queue != Queue::Quarantine && self.scope.fleet().is_some() =>
+            {
+                None
+            }
             Payload::Verdict(verdict) if self.scope.may_review(&record.audience, self.now) => Some(verdict),
             _ => None,
         }

@@ -6,7 +6,7 @@ use std::thread;
 use bailiwick_audit::{Event, Pending};
 use bailiwick_ledger::{Entry, Mark};
 use bailiwick_model::directory::Section;
-use bailiwick_model::{Error, Record, Result, Time};
+use bailiwick_model::{Error, Record, RecordId, Result, Time};
 use bailiwick_store::{Commit, Committed, Expect, Find, Op};
 
 use super::{Stored, Tenant};
@@ -25,15 +25,19 @@ impl Tenant {
     pub fn commit(&self, mut expect: Vec<Expect>, mut ops: Vec<Op>, event: &Event) -> Result<Committed> {
         let deleted: Vec<_> =
             ops.iter().filter_map(|op| if let Op::Delete(id) = op { Some(*id) } else { None }).collect();
-        if !deleted.is_empty() {
-            self.spare_held(&mut expect, &mut ops, event.at)?;
-        }
+        let held =
+            if deleted.is_empty() { Vec::new() } else { self.spare_held(&mut expect, &mut ops, event.at)? };
         let committed =
             self.store.commit(Commit { expect, ops, event: Pending::new(self.key.clone(), event)? })?;
         if committed == Committed::Yes && !deleted.is_empty() {
-            self.enter_in_ledger(vec![Entry::Deleted(deleted)])?;
+            self.enter_deletion(deleted, held)?;
         }
         Ok(committed)
+    }
+
+    pub fn enter_deletion(&self, deleted: Vec<RecordId>, held: Vec<RecordId>) -> Result<()> {
+        let held = (!held.is_empty()).then_some(Entry::Held(held));
+        self.enter_in_ledger([Entry::Deleted(deleted)].into_iter().chain(held).collect())
     }
 
     /// Comes after the commit and before its answer, so the ledger has all that was acknowledged, and nothing
@@ -78,13 +82,14 @@ impl Tenant {
 
     /// Turns the deletion of each record under a legal hold into its retirement: it leaves every read, and
     /// gives up its key, but stays in the files.
-    fn spare_held(&self, expect: &mut Vec<Expect>, ops: &mut [Op], now: Time) -> Result<()> {
+    fn spare_held(&self, expect: &mut Vec<Expect>, ops: &mut [Op], now: Time) -> Result<Vec<RecordId>> {
         let (version, holds) = {
             let directory = self.directory();
             (directory.version(), directory.names(Section::LegalHold).len())
         };
         expect.push(Expect::PolicyVersion(version));
-        let Some(reader) = (holds > 0).then(|| self.reader()).transpose()? else { return Ok(()) };
+        let Some(reader) = (holds > 0).then(|| self.reader()).transpose()? else { return Ok(Vec::new()) };
+        let mut held = Vec::new();
         for op in ops {
             let Op::Delete(id) = *op else { continue };
             let Some(Stored { record, stamp, .. }) = reader.record(Find::Id(id))? else { continue };
@@ -92,8 +97,9 @@ impl Tenant {
                 let expires_at = record.expires_at.into_iter().chain([now]).min();
                 *op = self.put(&Record { retired: true, handed_over: true, expires_at, ..record }, None)?;
                 expect.push(Expect::Record(id, stamp));
+                held.push(id);
             }
         }
-        Ok(())
+        Ok(held)
     }
 }

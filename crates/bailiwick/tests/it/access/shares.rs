@@ -111,3 +111,26 @@ fn a_patch_leaves_the_parts_of_the_access_that_it_does_not_name() {
     assert_eq!(after(json!({"readers": null})), ["dee"]);
     assert!(after(json!({"shares": []})).is_empty());
 }
+
+#[test]
+fn the_rights_to_write_and_to_share_are_no_way_to_take_a_record_from_its_owner() {
+    let world = World::new();
+    let (ana, bo) = (world.member("ana"), world.member("bo"));
+    let path = ana.remember(json!({"text": "ledger", "about": ["user:cy"]}));
+    let scratch = bo.write("memories", json!({"text": "scratch"})).ok()["id"].clone();
+    ana.post(&format!("{path}/shares"), share("user:bo", &["read", "write", "share"], None)).ok();
+    let changes = [
+        json!({"expires_at": world.time_in(1)}),
+        json!({"about": ["user:bo"]}),
+        json!({"about": []}),
+        json!({"derived_from": [scratch]}),
+    ];
+    for change in &changes {
+        bo.patch(&path, change.clone()).refused(403, "may not delete");
+    }
+    bo.put(&format!("{path}/access"), json!({"readers": ["user:bo"], "deny": ["user:ana"]}))
+        .refused(403, "assign");
+    bo.patch(&path, json!({"text": "reworded", "about": ["user:cy"]})).ok();
+    ana.post(&format!("{path}/shares"), share("user:bo", &["read", "write", "delete"], None)).ok();
+    changes.into_iter().for_each(|change| _ = bo.patch(&path, change).ok());
+}

@@ -83,3 +83,37 @@ fn above_a_size_a_second_admin_must_approve() {
     assert_eq!(second.post(&erasure, approve).ok()["counts"]["memories"], 3);
     assert!(!json!(second.list("/v1/work")).to_string().contains("user:ana"));
 }
+
+#[test]
+fn a_filter_must_test_something_and_leaves_edges_alone() {
+    let ana = World::new().member("ana");
+    let [from, to] = ["one", "two"]
+        .map(|text| ana.remember(json!({"text": text, "metadata": {"at": "2024-03-01T10:00:00Z"}})));
+    ana.write("edges", json!({"from": id(&from), "to": id(&to), "relation": "next"})).ok();
+    ana.post("/v1/deletions", json!({"filter": {"$and": []}})).refused(400, "filter");
+    ana.send("POST", "/v1/deletions", r#"["default"]"#).refused(400, "object");
+    delete(&ana, json!({"filter": {"$not": {"at": {"$gte": "2024-03-01"}}}}));
+    assert_eq!(["/v1/memories", "/v1/edges"].map(|list| ana.list(list).len()), [2, 1]);
+}
+
+#[test]
+fn what_changes_while_a_deletion_awaits_approval_is_spared() {
+    let world = World::new();
+    let (admin, ana) = (world.admin(), world.member("ana"));
+    admin.put("/v1/settings", json!({"approval_above": 1})).ok();
+    let [finished, dropped, _] =
+        ["a", "b", "c"].map(|text| ana.remember(json!({"text": text, "metadata": {"s": "draft"}})));
+    let waiting = ana.post("/v1/deletions", json!({"filter": {"s": "draft"}})).body;
+    assert_eq!(waiting["datasets"], json!(["default"]));
+    world.wait(1);
+    ana.patch(&finished, json!({"metadata": {"s": "final"}})).ok();
+    ana.delete(&dropped).ok();
+    let done = admin
+        .post(
+            &format!("/v1/work/{}/decision", waiting["id"].as_str().unwrap()),
+            json!({"decision": "approved"}),
+        )
+        .ok();
+    assert_eq!((&done["state"], &done["counts"]["memories"]), (&json!("completed"), &json!(1)));
+    assert_eq!(crate::support::texts(&ana.list("/v1/memories")), ["a"]);
+}

@@ -57,3 +57,46 @@ fn a_hold_on_a_person_outlasts_its_erasure_under_all_its_ids() {
     );
     assert!(world.service.is_named_in_trail(&"acme".parse().unwrap(), &"ana".parse().unwrap()).unwrap());
 }
+
+#[test]
+fn a_receipt_names_what_a_hold_keeps_of_derived_records_but_no_hold_to_a_member() {
+    let world = World::new();
+    let (admin, bo, cy) = (world.admin(), world.member("bo"), world.member("cy"));
+    let source = world.member("ana").remember(json!({"text": "source", "access": super::everyone()}));
+    let derived = bo.remember(json!({"text": "summary", "derived_from": [id(&source)]}));
+    let own = cy.remember(json!({"text": "mine"}));
+    admin.put("/v1/holds/fraud", json!({"subjects": ["user:bo", "user:cy"]})).ok();
+    bo.delete(&derived).ok();
+    assert_eq!(erase(&admin, "ana")["kept"], json!({"fraud": [id(&derived)]}));
+
+    let asked = cy.post("/v1/erasures", json!({"subject": "user:cy", "dry_run": true})).ok();
+    assert_eq!((&asked["kept"], &asked["counts"]["memories"]), (&json!({}), &json!(1)));
+    assert_eq!(erase(&cy, "cy")["kept"], json!({"legal-hold": [id(&own)]}));
+}
+
+#[test]
+fn neither_going_back_in_time_nor_removing_the_tenant_gets_past_a_hold() {
+    let (data, earlier, clock) =
+        (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap(), Default::default());
+    let world = super::on_disk(data.path(), &clock);
+    for dataset in ["bulk", "default"] {
+        world.member("ana").remember(json!({"text": dataset, "dataset": dataset}));
+    }
+    drop(world);
+    super::copy_data(data.path(), earlier.path());
+    let world = super::on_disk(data.path(), &clock);
+    world.admin().put("/v1/holds/case", json!({"subjects": ["user:ana"]})).ok();
+    world.member("ana").post("/v1/deletions", json!({"dataset": "bulk"})).ok();
+    erase(&world.admin(), "ana");
+    drop(world);
+    super::copy_data(earlier.path(), data.path());
+
+    let world = super::on_disk(data.path(), &clock);
+    world.wait(1);
+    assert_eq!(world.service.sweep(|| Ok(())).unwrap().records, 0);
+    assert_eq!(held_texts(&world), ["bulk", "default"]);
+    assert!(world.member("ana").list("/v1/memories").is_empty());
+    world.operator().delete("/v1/tenants/acme").refused(409, "kept-by-ledger");
+    world.admin().delete("/v1/holds/kept-by-ledger").ok();
+    world.operator().delete("/v1/tenants/acme").ok();
+}
