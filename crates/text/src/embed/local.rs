@@ -66,6 +66,10 @@ impl Local {
         let engine = self.engine.get(|| Engine::load(self.files.read(&files::MODEL)?))?;
         match (texts, purpose) {
             ([text], Purpose::Query) => Ok(vec![engine.run(tokenizer, text, &engine.query_pool)?]),
+            // Holding every worker keeps a query from queueing behind more than this one text.
+            ([text], _) if let Some(_idle) = engine.take_all_workers() => {
+                Ok(vec![engine.run(tokenizer, text, &engine.query_pool)?])
+            }
             _ => engine.run_on_workers(tokenizer, texts),
         }
     }
@@ -114,6 +118,10 @@ impl Engine {
             work();
         });
         results.into_iter().filter_map(OnceLock::into_inner).collect()
+    }
+
+    fn take_all_workers(&self) -> Option<Vec<MutexGuard<'_, Arc<ThreadPool>>>> {
+        self.workers.iter().map(Mutex::try_lock).collect()
     }
 
     fn take_worker(&self) -> MutexGuard<'_, Arc<ThreadPool>> {
