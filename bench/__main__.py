@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from bench import BenchError
-from bench.commands import align, audit, directory, erasure, gate, graph, memory, quality, search
+from bench.commands import agents, align, audit, directory, erasure, gate, graph, memory, quality, search
 from bench.options import DATA
 
 
@@ -29,6 +29,7 @@ def parse() -> argparse.Namespace:
         "graph": graph,
         "align": align,
         "memory": memory,
+        "agents": agents,
     }.items():
         about = module.__doc__ or name
         command = commands.add_parser(

@@ -112,6 +112,11 @@ class Server:
             flags += ["--role", role]
         return self._run("token", "--tenant", tenant, "--subject", subject, *flags)
 
+    def spawn(self, *arguments: str) -> subprocess.Popen[bytes]:
+        """Another process on the same data directory."""
+        pipe = subprocess.PIPE
+        return subprocess.Popen([*self._command, *arguments], stdin=pipe, stdout=pipe, env=self._environment)
+
     def version(self) -> str:
         return self._run("--version")
 
