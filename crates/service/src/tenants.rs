@@ -95,10 +95,3 @@ impl Service {
         })
     }
 }
-
-impl Service {
-    /// Whether the audit trail can put this name to any event. For whoever holds the data directory.
-    pub fn is_named_in_trail(&self, tenant: &Name, subject: &Name) -> Result<bool> {
-        Ok(!self.fresh(Some(tenant))?.0.pseudonyms_of(subject)?.is_empty())
-    }
-}

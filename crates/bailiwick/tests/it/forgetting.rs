@@ -16,7 +16,7 @@ use std::sync::Arc;
 use bailiwick_model::ManualClock;
 use serde_json::{Value, json};
 
-use crate::support::{Person, World};
+use crate::support::{Identity, Person, World};
 
 const DAY: u64 = 86_400;
 
@@ -31,6 +31,12 @@ fn everyone() -> Value {
 #[track_caller]
 fn erase(by: &Person, subject: &str) -> Value {
     by.post("/v1/erasures", json!({"subject": format!("user:{subject}")})).ok()
+}
+
+/// Whether the audit trail can still put a name to a subject's events.
+fn is_named(world: &World, subject: &str) -> bool {
+    let events = world.person(Identity::of("ines").role("auditor")).list("/v1/audit");
+    json!(events).to_string().contains(&format!("\"user:{subject}\""))
 }
 
 fn on_disk(folder: &Path, clock: &Arc<ManualClock>) -> World {

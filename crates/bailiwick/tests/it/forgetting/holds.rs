@@ -55,7 +55,7 @@ fn a_hold_on_a_person_outlasts_its_erasure_under_all_its_ids() {
         (world.service.sweep(|| Ok(())).unwrap().records, held_texts(&world)),
         (0, vec!["first".into()])
     );
-    assert!(world.service.is_named_in_trail(&"acme".parse().unwrap(), &"ana".parse().unwrap()).unwrap());
+    assert!(super::is_named(&world, "ana"));
 }
 
 #[test]
