@@ -177,6 +177,8 @@ fn a_purview_label_leads_to_a_verdict() {
             .all(|seen| seen.target.ends_with("Labels") || seen.target.ends_with("driveItem"))
     );
 
+    assert!(graph.seen().iter().all(|seen| !seen.target.contains("/items/extract")));
+
     set_policy(&world, json!({"rules": [{"tools": ["read"], "findings": [label], "verdict": "allow"}]}));
     assert_eq!(outcome("read", "arguments", file("plan")), json!(["allow", label]));
     assert_eq!(outcome("mail", "arguments", file("plan")), json!(["block", label]));

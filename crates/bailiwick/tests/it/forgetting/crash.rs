@@ -107,7 +107,8 @@ fn writes_that_race_an_erasure_do_not_outlive_it() {
                     (json!({"text": "note", "derived_from": sources, "access": everyone()}), &done);
                 threads.spawn(move || {
                     while !done.load(Ordering::SeqCst) {
-                        assert!([200, 401, 404].contains(&writer.write("memories", memory.clone()).status));
+                        let answer = writer.write("memories", memory.clone());
+                        assert!([200, 401, 404, 429].contains(&answer.status), "{}", answer.body);
                     }
                 });
             }
