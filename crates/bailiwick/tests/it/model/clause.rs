@@ -23,7 +23,7 @@ clauses! {
     WRITING:
         WriteInFleet, Writers, ReadOnly, WriteWithinCaps, WriteNeedsPrivilege, Curator, Managed, WriteOwn,
         WriteByShare, WriteByRole, MovingNeedsAssign, WideningNeedsShare, PassOnOnlyWhatIsHeld,
-        DeleteOwnHidden;
+        DeleteOwnHidden, EndingNeedsDelete;
     LINEAGE:
         Source, GlobalSource, Ends, Target, Staleness, HiddenFurtherUp, StaleFurtherUp, GoneFurtherUp, Objection,
         Incident, FormerAccess;

@@ -107,6 +107,7 @@ impl Judge<'_> {
             self.may("share", old) && self.wall(PassOnOnlyWhatIsHeld, self.holds_what_it_gives(old, new));
         (own || self.may("assign", old) || self.may("share", old))
             && self.wall(MovingNeedsAssign, !moved || self.may("assign", old))
+            && (!guarded || self.controls(old) || self.may("assign", old))
             && self.wall(WideningNeedsShare, !widened || shares)
             && (widened || !own || !(guarded || (placed && !moved)) || self.may("create", old) || shares)
             && self.caps_allow_writing(new)

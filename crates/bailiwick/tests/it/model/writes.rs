@@ -40,7 +40,7 @@ impl Judge<'_> {
         };
         let record = match old {
             None => self.created(blank, &item["access"]),
-            Some(old) if !self.may("write", old) => None,
+            Some(old) if !self.may("write", old) || !self.may_end(old, &sources, item) => None,
             Some(old) if item["access"].is_null() => Some(old.clone()),
             Some(old) => self.with_access(old, self.resolved(old, item["access"].clone())),
         };
@@ -78,13 +78,28 @@ impl Judge<'_> {
                     Value::Null => Some(old.clone()),
                     access => self.with_access(old, self.patched(old, access)),
                 };
-                new.map(|new| self.placed(Some(old), Record { sources, ..new }, patch, true))
+                new.filter(|_| self.may_end(old, &sources, patch))
+                    .map(|new| self.placed(Some(old), Record { sources, ..new }, patch, true))
             }
             Change::Rescore(_) if old.terms["retracted"] == true => return Err(409),
             Change::Rescore(to) => Some(self.amended(old, "confidence", json!(to))),
             Change::Retract | Change::Decide(_) => Some(self.amended(old, "retracted", json!(true))),
         };
         new.ok_or(403)
+    }
+
+    /// Whether a request leaves alone when a record goes, or the caller may delete it anyway.
+    fn may_end(&self, old: &Record, sources: &[(usize, u64)], request: &Value) -> bool {
+        let numbers = |sources: &[(usize, u64)]| {
+            sources
+                .iter()
+                .map(|(number, _)| *number)
+                .chain(old.anchors.clone())
+                .collect::<std::collections::BTreeSet<_>>()
+        };
+        let same = numbers(sources) == numbers(&old.sources)
+            && request.get("expires_at").is_none_or(|end| *end == old.expires_at);
+        self.wall(super::clause::Clause::EndingNeedsDelete, same || self.may("delete", old))
     }
 
     fn amended(&self, old: &Record, term: &str, value: Value) -> Record {
