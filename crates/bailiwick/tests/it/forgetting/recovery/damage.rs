@@ -1,3 +1,4 @@
+use crate::forgetting::is_named;
 use std::fs;
 use std::io::{Seek, SeekFrom, Write};
 
@@ -75,7 +76,7 @@ fn a_damaged_database_harms_no_other_tenant_and_is_restored_under_a_running_serv
         assert_eq!(notes(&world), ["note bo"], "{damage}");
         world.member("bo").remember(json!({"text": "note new"}));
         assert_eq!(notes(&site.open("data")).len(), 2);
-        assert!(!world.service.is_named_in_trail(&ACME, &Name::literal("ana")).unwrap());
+        assert!(!is_named(&world, "ana"));
         assert_eq!(world.service.sweep(|| Ok(())).unwrap().records, 0);
         assert_trails_hold(&world);
     }

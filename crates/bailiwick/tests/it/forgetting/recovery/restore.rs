@@ -1,3 +1,4 @@
+use crate::forgetting::is_named;
 use std::collections::HashSet;
 use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -65,7 +66,7 @@ fn an_erasure_a_deactivation_and_a_deletion_hold_through_a_restore_and_everyone_
         );
         assert_eq!(world.admin().list("/v1/work")[0]["receipt"], receipt);
         assert_eq!(gil(&world).finds("note").len(), if way == "one tenant" { 2 } else { 1 });
-        assert!(!world.service.is_named_in_trail(&ACME, &SUBJECT.parse().unwrap()).unwrap());
+        assert!(!is_named(&world, SUBJECT));
         assert_trails_hold(&world);
         let now = world.events();
         assert!(now.iter().any(|event| event.action == Action::Restore && event.alerts == [Alert::Restored]));
@@ -126,8 +127,7 @@ fn a_trail_that_goes_on_loses_the_name_of_someone_whom_only_a_named_ledger_knows
     erase(&site.open("data").admin(), "ana");
     site.restore("standby", Restore { ledger: Some(site.path("data/ledger")), ..forced() }).unwrap();
     let world = site.open("standby");
-    let named =
-        ["ana", "bo"].map(|name| world.service.is_named_in_trail(&ACME, &Name::literal(name)).unwrap());
+    let named = ["ana", "bo"].map(|name| is_named(&world, name));
     assert_eq!((notes(&world), named), (vec!["note bo".into()], [false, true]));
 }
 
