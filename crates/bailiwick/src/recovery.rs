@@ -142,8 +142,7 @@ fn describe_undone(undone: &Undone) -> Vec<String> {
     });
     let lost = (undone.records_lost > 0)
         .then(|| format!("lost: {} written since", count(undone.records_lost, "record")));
-    let links = undone.links.iter().map(|id| format!("link {id} is no longer revoked"));
-    entries.chain(records).chain(links).chain(lost).collect()
+    entries.chain(records).chain(lost).collect()
 }
 
 fn summary(moved: &Moved) -> String {

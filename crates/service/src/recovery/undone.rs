@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use bailiwick_model::api::Difference;
 use bailiwick_model::directory::{Entry, Member, Section};
-use bailiwick_model::{Access, Kind, LinkStatus, Name, Payload, Principal, Record, RecordId, Result};
+use bailiwick_model::{Access, Name, Principal, RecordId, Result};
 use bailiwick_store::Find;
 use serde::Serialize;
 
@@ -14,8 +14,6 @@ use crate::tenant::{Stored, Tenant};
 pub struct Undone {
     pub entries: Vec<UndoneEntry>,
     pub records: Vec<UndoneRecord>,
-    /// Links between fleets that had been revoked.
-    pub links: Vec<RecordId>,
     /// Documents, memories, edges and assertions that were written after the backup.
     pub records_lost: usize,
 }
@@ -46,10 +44,6 @@ impl Undone {
         let mut undone = Self { entries: entries(replaced, restored), ..Self::default() };
         let reader = restored.reader()?;
         replaced.reader()?.each(|Stored { record: old, .. }| {
-            if old.kind == Kind::Proposal && !is_link(&old) {
-                let is_back = reader.record(Find::Id(old.id))?.is_some_and(|new| is_link(&new.record));
-                undone.links.extend(is_back.then_some(old.id));
-            }
             if !old.kind.is_knowledge() || old.retired {
                 return Ok(());
             }
@@ -66,10 +60,6 @@ impl Undone {
         })?;
         Ok(undone)
     }
-}
-
-fn is_link(record: &Record) -> bool {
-    matches!(record.details.payload.as_deref(), Some(Payload::Proposal(link)) if link.status == LinkStatus::Approved)
 }
 
 fn entries(replaced: &Tenant, restored: &Tenant) -> Vec<UndoneEntry> {

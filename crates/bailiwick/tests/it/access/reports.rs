@@ -56,7 +56,7 @@ fn the_report_counts_and_lists_each_finding() {
     assert_eq!(guests["items"].as_array().unwrap()[..], items[3..5]);
     assert_eq!(
         guests["counts"],
-        json!({"everyone": 3, "guests": 2, "large_group": 2, "labelled_yet_broad": 1, "owner_left": 3})
+        json!({"everyone": 3, "guests": 2, "large_group": 2, "labelled_yet_broad": 1, "sensitive_yet_broad": 0, "owner_left": 3})
     );
     assert_eq!(admin.get(REPORT).ok()["counts"]["large_group"], 0);
     admin.get(&format!("{REPORT}?large_group=0")).refused(400, "large_group");

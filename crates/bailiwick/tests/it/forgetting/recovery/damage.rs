@@ -1,8 +1,7 @@
-use crate::forgetting::is_named;
 use std::fs;
 use std::io::{Seek, SeekFrom, Write};
 
-use super::super::{erase, files_in};
+use super::super::{erase, files_in, is_named};
 use super::*;
 
 #[test]

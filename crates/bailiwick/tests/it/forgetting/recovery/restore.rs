@@ -1,4 +1,3 @@
-use crate::forgetting::is_named;
 use std::collections::HashSet;
 use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +7,7 @@ use bailiwick_service::Restore;
 use serde_json::json;
 
 use super::super::files::{Files, SUBJECT, WINDOW, files_with};
-use super::super::{erase, everyone, files_in, id};
+use super::super::{erase, everyone, files_in, id, is_named};
 use super::*;
 use crate::support::Install;
 
@@ -152,7 +151,7 @@ fn a_server_follows_when_a_tenant_whose_trail_went_another_way_gets_new_files() 
 }
 
 #[test]
-fn a_link_that_a_restore_brings_back_is_listed() {
+fn a_restore_brings_no_revoked_link_back() {
     let site = Site::new();
     let world = site.open("data");
     let [from, to] = ["red", "blue"].map(|fleet| {
@@ -167,7 +166,8 @@ fn a_link_that_a_restore_brings_back_is_listed() {
     reviewer.post(&format!("/v1/proposals/{link}/decision"), json!({"decision": "approved"})).ok();
     site.back_up();
     reviewer.delete(&format!("/v1/links/{link}")).ok();
-    assert_eq!(json!(site.restore("data", only_acme()).unwrap().tenants[0].undone)["links"], json!([link]));
+    site.restore("data", only_acme()).unwrap();
+    assert!(world.person(Identity::of("scout").fleet("red")).list("/v1/links").is_empty());
 }
 
 #[test]
