@@ -112,8 +112,8 @@ class Server:
             flags += ["--role", role]
         return self._run("token", "--tenant", tenant, "--subject", subject, *flags)
 
-    def spawn(self, *arguments: str) -> subprocess.Popen[bytes]:
-        """Another process on the same data directory."""
+    def converse(self, *arguments: str) -> subprocess.Popen[bytes]:
+        """Another process on the same data directory, with pipes both ways."""
         pipe = subprocess.PIPE
         return subprocess.Popen([*self._command, *arguments], stdin=pipe, stdout=pipe, env=self._environment)
 

@@ -82,7 +82,7 @@ def _each(inputs: list[Any], call: Callable[[Any], object]) -> float:
 
 class _Stdio:
     def __init__(self, server: Server) -> None:
-        self.process = server.spawn("mcp")
+        self.process = server.converse("mcp")
 
     def send(self, message: Json) -> Any:
         stdin, stdout = self.process.stdin, self.process.stdout
