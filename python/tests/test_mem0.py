@@ -22,6 +22,7 @@ def app(tenant):
 
 def test_an_application_keeps_two_users_apart(app):
     said = [{"role": "system", "content": "Be brief"}, {"role": "user", "content": "I drink tea"}]
+    said.append({"role": "assistant", "content": None})
     added = app.add(said, user_id="ann", metadata={"topic": "food"})
     assert "no language model" in added["message"]
     [tea] = [result["id"] for result in added["results"]]
@@ -48,7 +49,7 @@ def test_an_application_keeps_two_users_apart(app):
     with pytest.raises(MemoryNotFoundError):
         app.get(tea)
     app.add("I drink water", user_id="ann")
-    app.delete_all(user_id="*")
+    assert "Deleted 0" in app.delete_all(user_id="*")["message"]
     app.delete_all(user_id="bob")
     assert [texts(app.get_all(filters={"user_id": user})) for user in ("ann", "bob")] == [
         ["I drink water"],

@@ -195,7 +195,7 @@ pub enum Deletion {
     NotRequested,
 }
 
-#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Verification {
     pub valid: bool,
     pub events: u64,

@@ -14,6 +14,7 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use crate::args::Options;
+use crate::client::{Client, Local};
 use crate::output::{answer, count};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
@@ -44,6 +45,9 @@ pub fn run(options: &Options, Arguments { operator, command }: Arguments) -> Res
     if operator && options.tenant.is_some() {
         bail!("give either --operator or --tenant");
     }
+    if options.url.is_some() {
+        return ask_server(options, command);
+    }
     let (service, tenant) = (options.existing_service()?, Some(options.tenant()).filter(|_| !operator));
     let found = match command {
         Command::Verify { file: None } => service.verify_trail(tenant.as_ref())?,
@@ -67,12 +71,29 @@ pub fn run(options: &Options, Arguments { operator, command }: Arguments) -> Res
             return answer(options, &json!({"accepted": true}), |_| "Signed the trail as it now is.".into());
         }
     };
+    report(options, &found)
+}
+
+/// As an auditor, who gets events with their names, and no chain.
+fn ask_server(options: &Options, command: Command) -> Result<()> {
+    let client = Client::connect(options, Local::Member)?;
+    match command {
+        Command::Verify { file: None } => report(options, &client.get("/v1/audit/verification")?),
+        Command::Export => {
+            let events = client.all::<serde_json::Value>("/v1/audit", &[("limit", "1000")])?;
+            events.iter().try_for_each(|event| Ok(writeln!(std::io::stdout(), "{event}")?))
+        }
+        _ => bail!("this works on the data directory, not through --url (BAILIWICK_URL)"),
+    }
+}
+
+fn report(options: &Options, found: &Verification) -> Result<()> {
     if found.valid || options.json {
-        answer(options, &found, |found| {
+        answer(options, found, |found| {
             format!("The chains hold: {}.", count(found.events as usize, "event"))
         })?;
     }
-    insist_on(&found)
+    insist_on(found)
 }
 
 fn insist_on(found: &Verification) -> Result<()> {

@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read, Write, stdin, stdout};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -57,6 +58,12 @@ struct Asked {
     tool: String,
 }
 
+/// What can still be read of a message with, say, half an emoji in it.
+#[derive(serde::Deserialize)]
+struct Addressed {
+    id: Value,
+}
+
 struct Gateway {
     gate: Client,
     server: Child,
@@ -69,12 +76,13 @@ struct Gateway {
 pub fn run(options: &Options, Arguments { timeout, command }: Arguments) -> Result<()> {
     let gate = Client::connect(options, Local::Member)?;
     gate.get::<Me>("/v1/me")?;
-    let ((server, output), (events, inbox)) = (Child::start(&command)?, channel());
+    let (stopped, (events, inbox)) = (await_signal()?, channel());
+    let (server, output) = Child::start(&command, &options.config()?)?;
     listen(Side::Client, stdin(), events.clone());
     listen(Side::Server, output, events);
     let mut gateway =
         Gateway { gate, server, asked: HashMap::new(), tasks: HashMap::new(), heard_at: SystemClock.now() };
-    let outcome = gateway.relay(&inbox, timeout);
+    let outcome = gateway.relay(&inbox, timeout, &stopped);
     if let Err(error) = &outcome {
         gateway
             .asked
@@ -82,6 +90,13 @@ pub fn run(options: &Options, Arguments { timeout, command }: Arguments) -> Resu
             .try_for_each(|asked| to_client(&failure(&asked.id, INTERNAL_ERROR, &error.to_string())))?;
     }
     outcome
+}
+
+/// A thread that ends at a signal to stop. The server has a process group of its own, which would not get it.
+fn await_signal() -> Result<JoinHandle<()>> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let signal = runtime.block_on(async { crate::serve::stop_signal() })?;
+    Ok(std::thread::spawn(move || runtime.block_on(signal)))
 }
 
 fn listen(side: Side, input: impl Read + Send + 'static, events: Sender<Event>) {
@@ -100,9 +115,12 @@ fn listen(side: Side, input: impl Read + Send + 'static, events: Sender<Event>) 
 }
 
 impl Gateway {
-    fn relay(&mut self, inbox: &Receiver<Event>, timeout: Duration) -> Result<()> {
+    fn relay(&mut self, inbox: &Receiver<Event>, timeout: Duration, stopped: &JoinHandle<()>) -> Result<()> {
         let mut client_left = false;
         loop {
+            if stopped.is_finished() {
+                return Ok(());
+            }
             match inbox.recv_timeout(TICK) {
                 Ok((side, Some(line))) => self.handle(side, &line)?,
                 Ok((Side::Client, None)) => {
@@ -153,7 +171,11 @@ impl Gateway {
             // It cannot be checked, so it is not shown.
             (Side::Server, Err(_)) => {
                 eprintln!("warning: the MCP server wrote a line that is not a message, which was dropped");
-                Ok(())
+                let id = serde_json::from_slice::<Addressed>(line).ok().map(|message| message.id.to_string());
+                let asked = id.and_then(|id| self.asked.remove(&id));
+                asked.map_or(Ok(()), |asked| {
+                    to_client(&failure(&asked.id, INTERNAL_ERROR, "the server's answer is not valid JSON"))
+                })
             }
         }
     }
@@ -195,7 +217,11 @@ impl Gateway {
     }
 
     fn relay_from_server(&mut self, mut message: Object) -> Result<()> {
-        self.heard_at = SystemClock.now();
+        // Pings and log lines can go on while a call hangs.
+        let is_idle = |method: &Value| method == "ping" || method == "notifications/message";
+        if !message.get("method").is_some_and(is_idle) {
+            self.heard_at = SystemClock.now();
+        }
         let id = message.get("id").cloned();
         if let Some(method) = message.get("method").and_then(Value::as_str).map(str::to_owned) {
             // A server must not pass for the harmless requests that only a client makes.

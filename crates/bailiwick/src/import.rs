@@ -81,7 +81,13 @@ pub fn run(options: &Options, command: Command) -> Result<()> {
 
 /// The items of a list, or of an answer that holds one, or else a value on each line.
 fn read(file: &Path, report: &mut Report) -> Result<Vec<Row>> {
-    let text = crate::ingest::decode(&std::fs::read(file).with_context(|| file.display().to_string())?);
+    let bytes = std::fs::read(file).with_context(|| file.display().to_string())?;
+    // A guess at the encoding would let one bad byte garble every other line.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if let Some(at) = text.lines().position(|line| is_malformed && line.contains(char::REPLACEMENT_CHARACTER))
+    {
+        bail!("{}: line {} is not UTF-8", file.display(), at + 1);
+    }
     let numbered =
         |items: Vec<Value>| (1..).zip(items).map(|(number, item)| (format!("item {number}"), item)).collect();
     let first = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
@@ -91,6 +97,12 @@ fn read(file: &Path, report: &mut Report) -> Result<Vec<Row>> {
             if let Some(Value::Array(items)) =
                 ["results", "memories"].into_iter().find_map(|list| whole.remove(list))
             {
+                if whole.get("next").is_some_and(Value::is_string) {
+                    report.lose("next", "the file is one page of several; import the others too");
+                }
+                if whole.get("relations").and_then(Value::as_array).is_some_and(|all| !all.is_empty()) {
+                    report.lose("relations", "Mem0's graph is not imported");
+                }
                 return Ok(numbered(items));
             }
         }

@@ -138,7 +138,8 @@ fn describe_undone(undone: &Undone) -> Vec<String> {
     let records = undone.records.iter().map(|record| {
         let [old, new] = [&record.replaced, &record.restored].map(|access| serde_json::json!(access));
         let released = if record.released { " is out of quarantine, and" } else { "" };
-        format!("record {}{released} has the access {new} in place of {old}", record.id)
+        let loosened = if record.loosened { " has lost an expiry or a source, and" } else { "" };
+        format!("record {}{released}{loosened} has the access {new} in place of {old}", record.id)
     });
     let lost = (undone.records_lost > 0)
         .then(|| format!("lost: {} written since", count(undone.records_lost, "record")));

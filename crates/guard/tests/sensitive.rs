@@ -52,11 +52,32 @@ fn a_secret_is_known_by_what_stands_before_it() {
         ("{\"client_secret\": \"q8W~e7r6t5y4\"}", Kind::Credential, "q8W~e7r6t5y4"),
         ("postgres://app:s3cr3t@db/main", Kind::Credential, "s3cr3t"),
         ("Authorization: Bearer abc123def456ghi789jkl0", Kind::Credential, "abc123def456ghi789jkl0"),
+        ("secret_key     = wJalr/K7MDENGbPx", Kind::Credential, "wJalr/K7MDENGbPx"),
+        ("CI_TOKEN=0a1b2c3d4e5f", Kind::Credential, "0a1b2c3d4e5f"),
+        ("DB_PASS=Tr0ub4dor3x", Kind::Credential, "Tr0ub4dor3x"),
+        ("My password is Tr0ub4dor3x.", Kind::Credential, "Tr0ub4dor3x"),
+        ("password=\"ab12cd34;ef (56)\" next", Kind::Credential, "ab12cd34;ef (56)"),
+        ("authorization: token 0a1b2c3d4e5f", Kind::Credential, "0a1b2c3d4e5f"),
+        ("Basic YWRtaW46aHVudGVyMg==", Kind::Credential, "YWRtaW46aHVudGVyMg=="),
+        ("postgres://u:p@ss1word@db/x", Kind::Credential, "p@ss1word"),
+        (concat!(r"x\nAKIA", "IOSFODNN7EXAMPLE"), Kind::Credential, concat!("AKIA", "IOSFODNN7EXAMPLE")),
+        ("card-4111111111111111-exp", Kind::CardNumber, "4111111111111111"),
+        ("routing_number: 021000021", Kind::BankAccount, "021000021"),
         ("routing number 021000021", Kind::BankAccount, "021000021"),
         ("SSN: 219099999", Kind::NationalId, "219099999"),
     ];
     cases.into_iter().for_each(|(text, kind, value)| assert_eq!(found(text), [(kind, value)]));
     assert_eq!(["apiKey", "colour"].map(|name| scan_member(name, "hunter2hunter2").len()), [1, 0]);
+    let spans = |name, value| {
+        scan_member(name, value)
+            .into_iter()
+            .map(|found| (found.span.start, found.span.end))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        [spans("ssn", "219099999"), spans("password", "$up3r(Sec)"), spans("password", "${SECRET1}")],
+        [vec![(0, 9)], vec![(0, 10)], vec![]]
+    );
 }
 
 #[test]
@@ -67,6 +88,9 @@ fn what_only_has_the_shape_passes() {
         "123e4567-e89b-12d3-4111-111111111111",
         "000-12-3456, 666-12-3456, part 219-09-9999-01, call 555-123-4567",
         "password: ${DB_PASSWORD1}, api_key = os.environ['KEY1'], password: required",
+        "PWD=/home/user1/project api_key = settings.S3_API_KEY next_page_token=0a1b2c3d4e5f",
+        "Basic TypeScript/JavaScript/NodeJS/GraphQL skills at http://localhost:3000?email=a@b.com",
+        concat!("Keys begin with -----BEGIN PRIVATE", " KEY----- and go on."),
         "postgres://user:password@host, sk-learn-is-a-library-for-machine-learning",
         "-----BEGIN PUBLIC KEY-----\nMIIB\n-----END PUBLIC KEY-----",
     ];

@@ -29,11 +29,12 @@ pub fn instant(value: &Value) -> Result<Time> {
     };
     let seconds = value
         .as_f64()
-        .filter(|seconds| *seconds >= 0.0)
+        // More would be milliseconds.
+        .filter(|seconds| (0.0..1e11).contains(seconds))
         .map(|seconds| Time::from_micros((seconds * 1e6) as i64));
     seconds
         .or_else(|| spelled(value.as_str()?))
-        .ok_or_else(|| Error::invalid("expected a date, an RFC 3339 time or Unix time"))
+        .ok_or_else(|| Error::invalid("expected a date, an RFC 3339 time or Unix time in seconds"))
 }
 
 /// A memory is live to the end of its date, in UTC.

@@ -22,7 +22,8 @@ pub struct Ids {
 #[schema(as = Mem0Message)]
 pub struct Message {
     pub role: String,
-    pub content: String,
+    /// A turn that only calls a tool has none.
+    pub content: Option<String>,
 }
 
 #[derive(Debug, Deserialize, ToSchema)]

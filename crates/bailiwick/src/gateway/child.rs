@@ -7,6 +7,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use bailiwick_config::{Config, SecretSource};
 use serde_json::Value;
 
 /// Bailiwick's own secrets, which another server has no business with.
@@ -19,7 +20,7 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn start(command: &[OsString]) -> Result<(Self, ChildStdout)> {
+    pub fn start(command: &[OsString], config: &Config) -> Result<(Self, ChildStdout)> {
         let (program, arguments) = command.split_first().context("give the server's command after --")?;
         let mut command = Command::new(program);
         let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
@@ -27,6 +28,12 @@ impl Child {
             name.starts_with("BAILIWICK_") && SECRET_ENDINGS.iter().any(|end| name.ends_with(end))
         }) {
             command.env_remove(name);
+        }
+        let graphs = config.issuers.iter().filter_map(|issuer| issuer.graph.as_ref());
+        for graph in graphs.chain(config.purview.iter().map(|purview| &purview.graph)) {
+            if let SecretSource::Variable(name) = &graph.secret {
+                command.env_remove(name);
+            }
         }
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);

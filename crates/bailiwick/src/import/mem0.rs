@@ -108,7 +108,8 @@ fn memory(row: Value) -> bailiwick_model::Result<(Option<Name>, NewMemory)> {
     let mut exported: Exported = json::from_value(row.into())?;
     exported.rest.retain(|key, value| !DERIVED.contains(&key.as_str()) && !value.is_null());
     exported.rest.extend(exported.metadata.unwrap_or_default());
-    let created_at = exported.created_at.ok_or_else(|| Error::invalid("is missing").at("created_at"))?;
+    let now = bailiwick_model::Clock::now(&bailiwick_model::SystemClock);
+    let created_at = exported.created_at.unwrap_or_else(|| now.to_string().into());
     let ids = Ids {
         user_id: None,
         agent_id: exported.agent_id,
@@ -128,11 +129,7 @@ fn memory(row: Value) -> bailiwick_model::Result<(Option<Name>, NewMemory)> {
     if memory.text.trim().is_empty() {
         return Err(Error::invalid("it has no text"));
     }
-    if memory
-        .expires_at
-        .flatten()
-        .is_some_and(|end| end <= bailiwick_model::Clock::now(&bailiwick_model::SystemClock))
-    {
+    if memory.expires_at.flatten().is_some_and(|end| end <= now) {
         return Err(Error::invalid("it has expired"));
     }
     let id = exported.id.as_str().map_or_else(|| exported.id.to_string(), Into::into);

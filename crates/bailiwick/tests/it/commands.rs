@@ -77,3 +77,16 @@ fn a_mistake_fails_with_its_cause() {
         assert!(errors.starts_with("error: ") && errors.contains(cause), "{line}: {errors}");
     }
 }
+
+#[test]
+fn the_trail_is_checked_through_a_server_too_and_fails_without_its_names() {
+    let install = Install::new("none");
+    install.run(&["remember", "note"]);
+    let (server, token) =
+        (install.serve(&[]), install.run(&["token", "--subject", "ines", "--role", "auditor"]));
+    let remote = |command| install.run(&["audit", command, "--url", &server.url, "--token", &token]);
+    assert!(remote("verify").contains("The chains hold") && remote("export").contains("user:local"));
+    drop(server);
+    install.files("audit.db").into_iter().for_each(|file| std::fs::remove_file(file).unwrap());
+    assert!(install.fails(&["audit", "verify"]).contains("audit.db"));
+}

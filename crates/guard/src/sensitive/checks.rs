@@ -1,5 +1,8 @@
 //! Tells real numbers and secrets from what merely has their shape. Each check gives the length that is real.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
 /// For each length of IBAN, the countries that use it.
 const IBAN_LENGTHS: [(usize, &str); 16] = [
     (15, "NO"),
@@ -57,18 +60,63 @@ pub fn not_a_placeholder(found: &[u8]) -> Option<usize> {
 /// A value with letters and digits, and not code that fetches one.
 pub fn password(found: &[u8]) -> Option<usize> {
     let is_code = found.contains(&b'(') || found.contains(&b'[');
-    not_a_placeholder(found).and(random_looking(found)).filter(|_| !is_code)
+    not_a_placeholder(found).and(random_looking(found)).filter(|_| !is_code && !is_reference(found))
+}
+
+/// A value whose ends are known, so that it may hold anything, if only it is more than words.
+pub fn literal(found: &[u8]) -> Option<usize> {
+    let is_slot = match found {
+        [b'$', b'{' | b'(', ..]
+        | [b'<', .., b'>']
+        | [b'{', .., b'}']
+        | [b'[', .., b']']
+        | [b'%', .., b'%' | b's'] => true,
+        [b'$', name @ ..] => !name.iter().any(u8::is_ascii_lowercase),
+        _ => found.iter().all(|byte| b"*xX".contains(byte)),
+    };
+    let is_odd = |byte: &u8| byte.is_ascii_digit() || b"!#$%&*+=@^~;".contains(byte);
+    holds(
+        found,
+        !is_slot && !is_reference(found) && (found.iter().any(is_odd) || random_looking(found).is_some()),
+    )
+}
+
+/// Says where a secret is kept.
+fn is_reference(found: &[u8]) -> bool {
+    let starts = ["~/", "./", "settings.", "config.", "self.", "os.", "process.", "env."];
+    starts.iter().any(|start| found.starts_with(start.as_bytes()))
+        || (found.starts_with(b"/") && !found.iter().any(u8::is_ascii_uppercase))
+}
+
+/// Not a port, with an address in the query after it.
+pub fn url_password(found: &[u8]) -> Option<usize> {
+    let port = found.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    not_a_placeholder(found).filter(|_| port == 0 || !matches!(found.get(port), Some(b'?' | b'#')))
+}
+
+pub fn basic_login(found: &[u8]) -> Option<usize> {
+    let login = STANDARD.decode(found).ok()?;
+    holds(found, login.contains(&b':') && str::from_utf8(&login).is_ok())
+}
+
+/// More than a mention of the line that starts one.
+pub fn key_block(found: &[u8]) -> Option<usize> {
+    let mut runs = found.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/".contains(byte));
+    holds(found, runs.any(|run| run == b"END" || (run.len() >= 16 && run.iter().any(u8::is_ascii_uppercase))))
 }
 
 /// Whether a number is not the middle of a longer one, such as a decimal fraction or a UUID.
 pub fn stands_alone(text: &[u8], start: usize, length: usize) -> bool {
-    let continues = |joint: Option<&u8>, beyond: Option<&u8>| match joint {
-        Some(b'.') => beyond.is_some_and(u8::is_ascii_digit),
-        Some(b'-') => beyond.is_some_and(u8::is_ascii_hexdigit),
-        _ => false,
-    };
-    let before = |back: usize| text.get(start.checked_sub(back)?);
-    !continues(before(1), before(2)) && !continues(text.get(start + length), text.get(start + length + 1))
+    fn continues<'a>(mut outwards: impl Iterator<Item = &'a u8>) -> bool {
+        let joint = outwards.next();
+        let word: Vec<_> = outwards.take(12).take_while(|byte| byte.is_ascii_alphanumeric()).collect();
+        match (joint, word.first()) {
+            (Some(b'.'), Some(first)) => first.is_ascii_digit(),
+            (Some(b'-'), Some(_)) => word.into_iter().all(u8::is_ascii_hexdigit),
+            _ => false,
+        }
+    }
+    !continues(text[..start].iter().rev()) && !continues(text[start + length..].iter())
 }
 
 fn digits(found: &[u8]) -> Vec<u32> {

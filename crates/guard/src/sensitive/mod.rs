@@ -48,47 +48,64 @@ struct Detector(Kind, &'static str, fn(&[u8]) -> Option<usize>);
 /// The names under which a secret is written down.
 macro_rules! secret_names {
     () => {
-        r"(?:pass(?:word|wd|phrase)|pwd|secret(?:[_-]?(?:access[_-]?)?key)?|(?:api|access|account|private|master)[_-]?key|(?:auth|access|api|refresh|session)[_-]?token)"
+        r"(?:pass(?:word|wd|phrase)|pwd|secret(?:[_-]?(?:access[_-]?)?key)?|(?:api|access|account|private|master)[_-]?key|(?:auth|access|api|refresh|session)[_-]?token|\btoken|(?-i:_TOKEN)|_pass)"
     };
 }
 
-const DETECTORS: [Detector; 14] = [
+const DETECTORS: [Detector; 21] = [
     // A key whose end was cut off is still a key.
     Detector(
         Kind::PrivateKey,
         r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[\x00-\x2c\x2e-\xff]|-[\x00-\x2c\x2e-\xff])*(?:-----END [A-Z0-9 ]{0,40}-----)?",
-        checks::whole,
+        checks::key_block,
     ),
     Detector(Kind::PrivateKey, r"PuTTY-User-Key-File-[0-9]:(?s:.)*?Private-MAC: [0-9a-f]+", checks::whole),
     Detector(
         Kind::Credential,
         concat!(
-            r"\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}\b|gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{40,}|glpat-[\w-]{20,}",
+            // In a logged string, the line break before a key ends in a letter.
+            r"(?:\b|\\[nrt])((?:AKIA|ASIA)[A-Z0-9]{16}\b|gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{40,}|glpat-[\w-]{20,}",
             r"|xox[abeprs]-[\w-]{10,}|[rs]k_(?:live|test)_[A-Za-z0-9]{16,}|AIza[\w-]{35}|npm_[A-Za-z0-9]{36}",
             r"|hf_[A-Za-z]{30,}|pypi-[\w-]{50,}|SG\.[\w-]{22}\.[\w-]{43}|bwk_[\w-]+\.[\w-]+\.[\w-]{43}",
+            r"|whsec_[A-Za-z0-9+/]{24,}|ya29\.[\w.-]{30,}|hooks\.slack\.com/services/[\w/]{30,}",
             r"|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,})"
         ),
         checks::whole,
     ),
     Detector(Kind::Credential, r"\bsk-[\w-]{32,}", checks::random_looking),
-    Detector(Kind::Credential, r"\b(?:Bearer|Basic) ([\w.~+/-]{20,}=*)", checks::random_looking),
-    Detector(Kind::Credential, r#"://[^\s:/@"']*:([^\s/@"']{3,})@"#, checks::not_a_placeholder),
+    Detector(Kind::Credential, r"\bBearer ([\w.~+/-]{20,}=*)", checks::random_looking),
+    Detector(Kind::Credential, r"\bBasic ([A-Za-z0-9+/]{8,}=*)", checks::basic_login),
     Detector(
         Kind::Credential,
-        concat!(r"(?i:", secret_names!(), r#")["']? ?[:=] ?["']?([!#-&(-+\--:<-\[\]-~]{8,})"#),
+        r#"(?i:authorization["']?: ?["']?(?:bearer|token)) ([\w.~+/-]{8,}=*)"#,
+        checks::random_looking,
+    ),
+    Detector(Kind::Credential, r"[?&]sig=([\w%+/]{40,})", checks::random_looking),
+    Detector(Kind::Credential, r#"://[^\s:/@"']*:([^\s/"']{3,})@"#, checks::url_password),
+    Detector(
+        Kind::Credential,
+        concat!(r"(?i:", secret_names!(), r#")["']?[ \t]*[:=][ \t]*["']?([!#-&(-+\--:<-\[\]-~]{8,})"#),
         checks::password,
     ),
+    Detector(
+        Kind::Credential,
+        concat!(r"(?i:", secret_names!(), r#")["']?[ \t]*[:=][ \t]*"((?:[^"\\\n]|\\.){6,})""#),
+        checks::literal,
+    ),
+    Detector(
+        Kind::Credential,
+        concat!(r"(?i:", secret_names!(), r#")["']?[ \t]*[:=][ \t]*'([^'\n]{6,})'"#),
+        checks::literal,
+    ),
+    Detector(Kind::Credential, r"(?i:<password>)([^<\n]{6,})<", checks::literal),
+    Detector(Kind::Credential, r"(?i:password is) ([!-~]{7,}\w)", checks::password),
     Detector(Kind::CardNumber, r"\b[2-6][0-9]{3}(?:[ -]?[0-9]){9,15}\b", checks::card),
     Detector(Kind::BankAccount, r"\b[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]){11,30}", checks::iban),
-    Detector(
-        Kind::BankAccount,
-        r"(?i:\b(?:routing|aba)\b)[^0-9\n]{0,20}([0-9]{9})\b",
-        checks::routing_number,
-    ),
+    Detector(Kind::BankAccount, r"(?i:routing|\baba\b)[^0-9\n]{0,20}([0-9]{9})\b", checks::routing_number),
     Detector(Kind::NationalId, r"\b[0-9]{3}-[0-9]{2}-[0-9]{4}\b", checks::social_security),
     Detector(
         Kind::NationalId,
-        r"(?i:\bssn\b|social security)[^0-9\n]{0,20}([0-9]{3} ?[0-9]{2} ?[0-9]{4})\b",
+        r"(?i:(?:\b|_)ssn(?:\b|_)|social[ _]?security)[^0-9\n]{0,20}([0-9]{3} ?[0-9]{2} ?[0-9]{4})\b",
         checks::social_security,
     ),
     Detector(
@@ -104,6 +121,8 @@ struct Compiled {
     any: RegexSet,
     each: Vec<Regex>,
     secret_name: Regex,
+    /// The names that some patterns look for before a value.
+    telling_name: Regex,
 }
 
 #[allow(clippy::expect_used, reason = "the patterns are constants, and every test compiles them")]
@@ -115,6 +134,7 @@ static COMPILED: LazyLock<Compiled> = LazyLock::new(|| {
             any: RegexSetBuilder::new(patterns).unicode(false).build()?,
             each: patterns.into_iter().map(compile).collect::<Result<_, _>>()?,
             secret_name: compile(concat!("(?i)", secret_names!(), "$"))?,
+            telling_name: compile("(?i)ssn|social|routing|aba|authorization")?,
         })
     };
     compiled().expect("a detector's pattern is malformed")
@@ -123,7 +143,8 @@ static COMPILED: LazyLock<Compiled> = LazyLock::new(|| {
 /// Every finding, in order and without overlaps. Takes time linear in the text's length.
 pub fn scan(text: &str) -> Vec<Finding> {
     let (bytes, mut findings) = (text.as_bytes(), Vec::new());
-    if !COMPILED.any.is_match(bytes) {
+    // It spares a short text an allocation, but would have a long one read twice.
+    if bytes.len() < 4096 && !COMPILED.any.is_match(bytes) {
         return findings;
     }
     for at in COMPILED.any.matches(bytes) {
@@ -149,15 +170,20 @@ pub fn scan(text: &str) -> Vec<Finding> {
 
 /// As [`scan`], for the value of a member of an object, whose name may say that it is a secret.
 pub fn scan_member(name: &str, value: &str) -> Vec<Finding> {
-    let is_word = !value.contains(char::is_whitespace);
-    if is_word
-        && value.len() >= 8
-        && checks::password(value.as_bytes()).is_some()
+    if value.len() >= 6
         && COMPILED.secret_name.is_match(name.as_bytes())
+        && checks::literal(value.as_bytes()).is_some()
     {
         return vec![Finding { kind: Kind::Credential, span: 0..value.len() }];
     }
-    scan(value)
+    if name.len() > 64 || !COMPILED.telling_name.is_match(name.as_bytes()) {
+        return scan(value);
+    }
+    let (start, found) = (name.len() + 2, scan(&format!("{name}: {value}")));
+    let within = |Finding { kind, span }| {
+        (span.end > start).then(|| Finding { kind, span: span.start.saturating_sub(start)..span.end - start })
+    };
+    found.into_iter().filter_map(within).collect()
 }
 
 fn merged(mut findings: Vec<Finding>, text: &str) -> Vec<Finding> {

@@ -127,10 +127,13 @@ async fn add(mut api: Api, Body(request): Body<Add>) -> Reply {
             .messages
             .iter()
             .filter(|message| !matches!(&*message.role, "system" | "developer"))
+            .filter_map(|message| {
+                Some((&message.role, message.content.as_ref().filter(|text| !text.trim().is_empty())?))
+            })
             .collect();
-        let drafts = said.iter().map(|message| Draft {
-            text: message.content.clone(),
-            role: Some(message.role.clone()),
+        let drafts = said.iter().map(|&(role, text)| Draft {
+            text: text.clone(),
+            role: Some(role.clone()),
             ids: ids.clone(),
             metadata: request.metadata.clone(),
             categories: Vec::new(),
@@ -142,9 +145,9 @@ async fn add(mut api: Api, Body(request): Body<Add>) -> Reply {
             &acting.caller,
             NewMemories { memories: drafts.map(NewMemory::try_from).collect::<Result<_>>()? },
         )?;
-        let results = written.memories.into_iter().zip(said).map(|(memory, message)| Addition {
+        let results = written.memories.into_iter().zip(said).map(|(memory, (_, text))| Addition {
             id: acting.owner.id_of(memory.id),
-            data: Said { memory: message.content.clone() },
+            data: Said { memory: text.clone() },
             event: if memory.reason.is_some() { "QUARANTINED" } else { "ADD" },
             reason: memory.reason,
         });
@@ -294,6 +297,10 @@ async fn delete_all(mut api: Api) -> Reply {
             Forgotten::Work(work) if work.state == Progress::AwaitingApproval => {
                 format!("Nothing is deleted until an admin approves the work item {}", work.id)
             }
+            Forgotten::Work(work) if selection.user.is_none() => format!(
+                "Deleted {} of the key's own memories. A user's are reached only by naming its user_id.",
+                work.tally.counts.memories
+            ),
             _ => "Memories deleted successfully".into(),
         }))
     })

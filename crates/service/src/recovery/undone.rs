@@ -36,6 +36,8 @@ pub struct UndoneRecord {
     pub restored: Access,
     /// It was quarantined, and no longer is.
     pub released: bool,
+    /// It had an earlier expiry, or a source that it no longer depends on.
+    pub loosened: bool,
 }
 
 impl Undone {
@@ -52,9 +54,14 @@ impl Undone {
                 return Ok(());
             };
             let released = old.hold().is_some() && new.hold().is_none();
+            let expires_later =
+                old.expires_at.is_some_and(|end| new.expires_at.is_none_or(|restored| restored > end));
+            let kept: BTreeSet<_> = new.sources.iter().map(|source| source.id.record).collect();
+            let loosened =
+                expires_later || old.sources.iter().any(|source| !kept.contains(&source.id.record));
             let (replaced, restored) = (old.audience.access, new.audience.access);
-            if released || replaced != restored {
-                undone.records.push(UndoneRecord { id: old.id, replaced, restored, released });
+            if released || loosened || replaced != restored {
+                undone.records.push(UndoneRecord { id: old.id, replaced, restored, released, loosened });
             }
             Ok(())
         })?;
@@ -75,6 +82,8 @@ fn entries(replaced: &Tenant, restored: &Tenant) -> Vec<UndoneEntry> {
         let (old, new) = (replaced.entry(section, name), restored.entry(section, name));
         let change = match (old, new) {
             _ if old == new || section == Section::Erased => return None,
+            // The ledger keeps it deactivated.
+            (_, None) if section == Section::Subject && !restored.is_active(name) => return None,
             (None, _) => Difference::Added,
             (_, None) => Difference::Deleted,
             _ => Difference::Changed,

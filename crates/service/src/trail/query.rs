@@ -93,7 +93,11 @@ impl<'a> Wanted<'a> {
 
     fn matches(&self, event: &Event) -> bool {
         let touches = |id: &HitId| {
-            event.records.iter().any(|touch| touch.id == *id || HitId::from(touch.id.record) == *id)
+            event.records.iter().any(|touch| {
+                // Whoever received a whole document received each of its chunks.
+                let as_part = touch.received && touch.id == HitId::from(id.record);
+                as_part || touch.id == *id || HitId::from(touch.id.record) == *id
+            })
         };
         !(self.only_alerts && event.alerts.is_empty())
             && self.asked.action.is_none_or(|action| action == event.action)

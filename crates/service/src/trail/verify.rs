@@ -73,7 +73,11 @@ impl Service {
             let (before, found) = (floors(), self.walk(&held, self.latest(&held), false, &mut |_| Ok(()))?);
             // Retention may have removed events from under the walk.
             if found.valid || floors() == before {
-                return Ok(found);
+                // The chains can hold while what names their subjects is gone.
+                let unnamed = held.store.pseudonym(bailiwick_audit::Pseudonym::OPERATOR).err();
+                let faults: Vec<_> =
+                    found.faults.iter().cloned().chain(unnamed.map(|error| error.message)).collect();
+                return Ok(Verification { valid: faults.is_empty(), faults, ..found });
             }
         }
     }

@@ -55,5 +55,15 @@ fn a_server_that_dies_or_hangs_is_reported_and_stopped_with_its_children() {
         assert!(messages[0]["error"]["message"].as_str().unwrap().contains(cause), "{messages:?}");
         assert!(!install.folder.path().join("survived").exists(), "{script}");
     }
+    let (succeeded, ..) = through(
+        &install,
+        &[],
+        "read line; kill $PPID; sleep 20; touch survived",
+        &tool_call("read", json!({})).to_string(),
+    );
+    assert!(succeeded && !install.folder.path().join("survived").exists());
+    let cut = r#"read line; printf '%s\n' '{"id": 1, "result": "\ud83d"}'; read line"#;
+    let (_, messages, _) = through(&install, &[], cut, &tool_call("read", json!({})).to_string());
+    assert_eq!(messages[0]["error"]["message"], "the server's answer is not valid JSON");
     assert!(install.fails(&["gateway", "--", "./missing"]).contains("cannot run ./missing"));
 }

@@ -41,6 +41,10 @@ fn a_mem0_export_goes_to_each_user_once() {
         import(&install, &["mem0", "all.jsonl", "--token", &member]),
         json!([0, 1, ["line 3", "line 4"]])
     );
+    install.write("odd.jsonl", b"{}\n\"\xe9\"");
+    assert!(install.fails(&["import", "mem0", "odd.jsonl"]).contains("line 2 is not UTF-8"));
+    install.write("page.json", json!({"results": [], "next": "?page=2", "relations": [{}]}).to_string());
+    assert_eq!(import(&install, &["mem0", "page.json"]), json!([0, 0, ["next", "relations"]]));
     install.write("cut.json", "[\n{\"id\": 1},\n{\"id\"");
     assert!(install.fails(&["import", "mem0", "cut.json"]).contains("line 3"));
 }

@@ -271,3 +271,17 @@ fn a_key_from_the_environment_stays_out_of_the_backup() {
     bailiwick_service::restore(&with("new", "A"), clock, &order, &never).unwrap();
     assert!(!made.has_master_key && !site.path("new/master.key").exists());
 }
+
+#[test]
+fn an_expiry_or_a_source_that_a_restore_takes_away_is_listed() {
+    let site = Site::new();
+    let world = site.open("data");
+    let ana = world.member("ana");
+    let [timed, derived, source] = ["a", "b", "c"].map(|text| ana.remember(json!({"text": text})));
+    site.back_up();
+    ana.patch(&timed, json!({"expires_at": world.time_in(60)})).ok();
+    ana.patch(&derived, json!({"derived_from": [id(&source)]})).ok();
+    let undone = json!(site.restore("data", only_acme()).unwrap().tenants[0].undone);
+    let listed: Vec<_> = undone["records"].as_array().unwrap().iter().map(|one| one["id"].clone()).collect();
+    assert_eq!(listed, [id(&timed), id(&derived)]);
+}
