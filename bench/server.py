@@ -18,6 +18,13 @@ from bench.process import Memory, output_of
 START_TIMEOUT_S = 600  # A first start may fetch the model.
 STOP_TIMEOUT_S = 60
 REQUESTS_PER_SUBJECT_S = 2_000
+# For runs in which one subject makes so many requests that the throttles would stop it. They still count.
+UNTHROTTLED = """
+[limits]
+requests_per_second = 1_000_000
+[audit]
+records_per_hour = 1_000_000_000
+"""
 # Inherited, these would point the benchmark at someone's real data.
 FOREIGN_SETTINGS = ("BAILIWICK_DATABASE", "BAILIWICK_URL", "BAILIWICK_TOKEN")
 

@@ -25,7 +25,7 @@ from bench import BenchError
 from bench.measure import Stopwatch
 from bench.process import MB, Memory
 from bench.report import Report, Target, figure, progress
-from bench.server import Server, require_binary
+from bench.server import UNTHROTTLED, Server, require_binary
 
 TENANT = "audited"
 DIMENSIONS = 384
@@ -33,13 +33,6 @@ CHUNKS_PER_DOCUMENT = 5
 DOCUMENTS_PER_BATCH = 200
 QUERIES = 20
 UPKEEP_S = 6
-# One subject makes all the requests, which the throttles would stop. They are still counted.
-CONFIG = """
-[limits]
-requests_per_second = 1_000_000
-[audit]
-records_per_hour = 1_000_000_000
-"""
 
 
 @dataclass(frozen=True)
@@ -183,7 +176,7 @@ def run(args: argparse.Namespace) -> Report:
     binary = require_binary(args.binary)
     with (
         tempfile.TemporaryDirectory() as folder,
-        Server(binary, Path(folder), f"byo:{DIMENSIONS}", CONFIG) as server,
+        Server(binary, Path(folder), f"byo:{DIMENSIONS}", UNTHROTTLED) as server,
     ):
         session = Run(server, args)
         progress("loading")

@@ -21,7 +21,7 @@ from bench import BenchError
 from bench.client import Client
 from bench.measure import Stopwatch
 from bench.report import Report, Target, figure, progress
-from bench.server import Server, require_binary
+from bench.server import UNTHROTTLED, Server, require_binary
 
 TENANT = "erasing"
 SUBJECT = "leaver"
@@ -30,12 +30,6 @@ DIMENSIONS = 16
 BATCH = 2_000
 QUIET_SEARCHES = 100
 UPKEEP_S = 6
-CONFIG = """
-[limits]
-requests_per_second = 1_000_000
-[audit]
-records_per_hour = 1_000_000_000
-"""
 
 
 @dataclass(frozen=True)
@@ -128,7 +122,7 @@ def run(args: argparse.Namespace) -> Report:
     for records in (args.small, args.large):
         with (
             tempfile.TemporaryDirectory() as folder,
-            Server(binary, Path(folder), f"byo:{DIMENSIONS}", CONFIG) as server,
+            Server(binary, Path(folder), f"byo:{DIMENSIONS}", UNTHROTTLED) as server,
         ):
             progress(f"writing {records:,} memories")
             one = Run(server, records, args.erased)

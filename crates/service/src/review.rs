@@ -9,7 +9,7 @@ mod verdicts;
 use bailiwick_audit::Action;
 use bailiwick_index::{Among, Narrowing};
 use bailiwick_model::api::{Page, Paging};
-use bailiwick_model::{Error, Result, Role};
+use bailiwick_model::{Error, Kind, Result, Role};
 use bailiwick_policy::Lens;
 use bailiwick_store::Find;
 
@@ -34,6 +34,21 @@ pub(crate) struct Listing<'a> {
 
 fn own_item() -> Error {
     Error::forbidden("nobody decides on what it owns or wrote; ask another reviewer")
+}
+
+impl<'a> Listing<'a> {
+    /// Every record of one kind.
+    pub fn for_admins(name: &'a str, kind: Kind) -> Self {
+        let narrowing = Narrowing { kinds: Some(vec![kind]), ..Narrowing::default() };
+        Self {
+            name,
+            action: Action::ListPending,
+            role: Some(Role::Admin),
+            lens: Lens::Everything,
+            among: Among::Visible,
+            narrowing,
+        }
+    }
 }
 
 impl Service {

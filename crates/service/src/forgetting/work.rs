@@ -1,13 +1,12 @@
 //! Work items: ordering, approving, listing and retrying them.
 
 use bailiwick_audit::{Action, Touch};
-use bailiwick_index::{Among, Narrowing};
 use bailiwick_model::api::{DecideWork, Forgotten, Page, Paging, Preview, WorkKind, WorkView};
 use bailiwick_model::{
     Access, Details, Digest, Error, Kind, Name, Order, Payload, Progress, Record, RecordId, Removal, Result,
     Role, Ruling, WorkItem,
 };
-use bailiwick_policy::{Clause, Lens};
+use bailiwick_policy::Clause;
 use bailiwick_store::{Expect, Find, Op};
 
 use crate::background::Work;
@@ -66,15 +65,7 @@ pub fn holding(record: Record, item: &WorkItem) -> Record {
 
 impl Service {
     pub fn work_items(&self, caller: &Caller, paging: &Paging) -> Result<Page<WorkView>> {
-        let narrowing = Narrowing { kinds: Some(vec![Kind::Work]), ..Narrowing::default() };
-        let listing = Listing {
-            name: "work",
-            action: Action::ListPending,
-            role: Some(Role::Admin),
-            lens: Lens::Everything,
-            among: Among::Visible,
-            narrowing,
-        };
+        let listing = Listing::for_admins("work", Kind::Work);
         self.list_for_review(caller, listing, paging, |_, _, stored| {
             Ok(Filed::of(stored).map(|filed| (filed.view(), 0)))
         })

@@ -2,12 +2,11 @@
 //! no hold of its own, since it is readable only while its source is.
 
 use bailiwick_audit::Action;
-use bailiwick_index::{Among, Narrowing};
 use bailiwick_model::api::{IncidentView, Page, Paging};
 use bailiwick_model::{
-    Access, Details, Error, Hold, Incident, Kind, Name, Payload, Record, RecordId, Result, Role, Suspects,
+    Access, Details, Error, Hold, Incident, Kind, Name, Payload, Record, RecordId, Result, Suspects,
 };
-use bailiwick_policy::{Clause, Lens};
+use bailiwick_policy::Clause;
 use bailiwick_store::{Expect, Find};
 
 use super::Listing;
@@ -96,15 +95,7 @@ impl Service {
     }
 
     pub fn incidents(&self, caller: &Caller, paging: &Paging) -> Result<Page<IncidentView>> {
-        let narrowing = Narrowing { kinds: Some(vec![Kind::Incident]), ..Narrowing::default() };
-        let listing = Listing {
-            name: "incidents",
-            action: Action::ListPending,
-            role: Some(Role::Admin),
-            lens: Lens::Everything,
-            among: Among::Visible,
-            narrowing,
-        };
+        let listing = Listing::for_admins("incidents", Kind::Incident);
         self.list_for_review(caller, listing, paging, |_, _, stored| {
             Ok(show(&stored.record).map(|view| (view, 0)))
         })
