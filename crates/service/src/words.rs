@@ -45,9 +45,9 @@ pub fn of_text(kind: Kind, text: &Text) -> Vec<Words<'_>> {
     }
 }
 
-/// The strings of a record besides its text.
-pub fn described(record: &Record) -> Vec<Words<'_>> {
-    // No `..`, so that a new field cannot be forgotten here.
+/// A record's key and the single strings of its details, each with its field's name.
+pub fn short<'a>(key: &'a Option<String>, details: &'a Details) -> [(&'static str, &'a Option<String>); 7] {
+    // No `..`, so that a new field cannot be forgotten here or in `described`.
     let Details {
         title,
         uri,
@@ -56,20 +56,26 @@ pub fn described(record: &Record) -> Vec<Words<'_>> {
         session,
         speaker,
         occurred_at: _,
-        metadata,
-        fields,
-        about,
-        payload,
-    } = &record.details;
-    let short = [
-        ("key", &record.key),
+        metadata: _,
+        fields: _,
+        about: _,
+        payload: _,
+    } = details;
+    [
+        ("key", key),
         ("title", title),
         ("uri", uri),
         ("revision", revision),
         ("type", r#type),
         ("session", session),
         ("speaker", speaker),
-    ];
+    ]
+}
+
+/// The strings of a record besides its text.
+pub fn described(record: &Record) -> Vec<Words<'_>> {
+    let Details { metadata, fields, about, payload, .. } = &record.details;
+    let short = short(&record.key, &record.details);
     let named = |name, text| Words { field: Field::Named(name), text: Cow::Borrowed(text) };
     let mut words: Vec<_> =
         short.into_iter().filter_map(|(name, text)| Some(named(name, text.as_deref()?))).collect();

@@ -170,17 +170,8 @@ impl Draft {
         if self.key.as_deref() == Some("") {
             return Err(Error::invalid("must not be empty").at("key"));
         }
-        let Details { title, uri, revision, r#type, session, speaker, metadata, fields, .. } = &self.details;
-        let short = [
-            ("key", &self.key),
-            ("title", title),
-            ("uri", uri),
-            ("revision", revision),
-            ("type", r#type),
-            ("session", session),
-            ("speaker", speaker),
-        ];
-        for (field, text) in short {
+        let Details { metadata, fields, .. } = &self.details;
+        for (field, text) in crate::words::short(&self.key, &self.details) {
             Limits::check(field, text.as_ref().map_or(0, String::len), limits.key_bytes, "bytes")?;
         }
         check_object("metadata", metadata, limits)?;
