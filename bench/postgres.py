@@ -21,13 +21,13 @@ def add_postgres_option(parser: argparse.ArgumentParser) -> None:
         "--postgres-bin",
         type=Path,
         metavar="DIR",
-        help="the programs of PostgreSQL 16 or later with pgvector 0.8, to start a scratch cluster from",
+        help="the programs of PostgreSQL 16 or later (with pgvector, for `search`), for a scratch cluster",
     )
 
 
 def require_programs(programs: Path | None) -> Path:
     if programs is None or not (programs / "initdb").is_file():
-        raise BenchError("pass --postgres-bin DIR (with initdb, and pgvector installed), or --only bailiwick")
+        raise BenchError("pass --postgres-bin DIR, the folder of PostgreSQL's initdb")
     return programs.absolute()
 
 

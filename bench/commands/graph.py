@@ -26,7 +26,7 @@ from bench import BenchError
 from bench.client import HttpError
 from bench.jsonl import Json
 from bench.measure import WARM_UP, Stopwatch
-from bench.postgres import Postgres
+from bench.postgres import Postgres, add_postgres_option, require_programs
 from bench.report import Report, Target, figure, progress
 from bench.server import Server, pace, require_binary
 
@@ -73,13 +73,7 @@ class Times:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--postgres-bin",
-        type=Path,
-        required=True,
-        metavar="DIR",
-        help="the programs of PostgreSQL 16 or later",
-    )
+    add_postgres_option(parser)
     for name, default, meaning in [
         ("edges", 1_000_000, "in the graph"),
         ("hub", 100_000, "the edges of the hub"),
@@ -100,13 +94,12 @@ def _count(text: str) -> int:
 
 def run(args: argparse.Namespace) -> Report:
     binary, rng = require_binary(args.binary), np.random.default_rng(args.seed)
-    if not (args.postgres_bin / "initdb").is_file():
-        raise BenchError(f"{args.postgres_bin} has no initdb")
+    programs = require_programs(args.postgres_bin)
     with (
         TemporaryDirectory(prefix="bench-") as our_folder,
         TemporaryDirectory(prefix="bench-") as their_folder,
         Server(binary, Path(our_folder), "none") as server,
-        Postgres(args.postgres_bin.absolute(), Path(their_folder)) as postgres,
+        Postgres(programs, Path(their_folder)) as postgres,
         postgres.connect() as db,
     ):
         ours = _Bailiwick(server)

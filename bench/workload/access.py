@@ -1,5 +1,6 @@
 """Who may read what: the reference that every system's answers are checked against."""
 
+import zlib
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -9,6 +10,9 @@ from numpy.typing import NDArray
 Mask = NDArray[np.bool_]
 
 K = 10
+YEARS = range(2015, 2025)
+RECENT = 2023
+"""A filtered search asks for this year or a later one: a fifth of the documents."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,11 @@ class Document:
     @property
     def acl(self) -> list[str]:
         return sorted({self.owner, *self.readers})
+
+    @property
+    def year(self) -> int:
+        """Its metadata, which has nothing to do with its topic or its readers."""
+        return YEARS[zlib.crc32(self.key.encode()) % len(YEARS)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,5 +71,7 @@ class Visibility:
 def exact_top(scores: NDArray[np.float32], visible: Mask) -> list[int]:
     """The K visible passages with the highest scores, best first."""
     rows = np.flatnonzero(visible)
+    if not len(rows):
+        return []
     best = rows[np.argpartition(-scores[rows], min(K, len(rows)) - 1)[:K]]
     return [int(row) for row in best[np.argsort(-scores[best])]]

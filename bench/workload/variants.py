@@ -93,9 +93,10 @@ def _join_teams(caller: Caller, share: float, teams: NDArray[np.int64], visibili
 def tenants(topics: Topics, rng: Generator) -> Population:
     """Many tenants of skewed size. Half of the passages are private, half shared in their tenant."""
     total = len(topics)
-    sizes = SMALLEST_TENANT + _zipf(TENANTS, 1.2) * (total - SMALLEST_TENANT * TENANTS)
+    count = min(TENANTS, total // 100)
+    sizes = SMALLEST_TENANT + _zipf(count, 1.2) * (total - SMALLEST_TENANT * count)
     headcounts = np.maximum(2, np.sqrt(sizes) / 2).astype(int)
-    order = rng.permutation(TENANTS)
+    order = rng.permutation(count)
     boundaries = np.cumsum(sizes[order])
     runs = _runs(total, rng, single=5 / 6)
     # Only half of the runs are scattered, which leaves each tenant a favourite topic.
@@ -113,7 +114,7 @@ def tenants(topics: Topics, rng: Generator) -> Population:
 
     callers = []
     for cohort, (low, high) in TENANT_CLASSES.items():
-        people = [(t, u) for t in range(TENANTS) if low <= sizes[t] < high for u in range(headcounts[t])]
+        people = [(t, u) for t in range(count) if low <= sizes[t] < high for u in range(headcounts[t])]
         callers += [
             Caller(cohort, f"t{t}", f"u{u}", []) for t, u in rng.permutation(people)[:CALLERS_PER_CLASS]
         ]
