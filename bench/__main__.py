@@ -22,6 +22,7 @@ from bench.commands import (
     gate,
     graph,
     memory,
+    page,
     quality,
     search,
     tenants,
@@ -67,7 +68,10 @@ def parse() -> argparse.Namespace:
             help="where the JSON goes (default: %(default)s)",
         )
         module.configure(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=lambda args, run=module.run: run(args).publish(args.out))
+    command = commands.add_parser("page", help=page.__doc__, description=page.__doc__)
+    page.configure(command)
+    command.set_defaults(run=page.run)
     return parser.parse_args()
 
 
@@ -76,7 +80,7 @@ def main() -> None:
     # Unwind on SIGTERM too, so that no scratch server outlives the run.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        args.run(args).publish(args.out)
+        args.run(args)
     except (BenchError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

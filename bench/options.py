@@ -1,6 +1,7 @@
 """Command-line options that several commands share."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 DATA = Path("bench/data")
@@ -24,3 +25,14 @@ def add_workload_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, default=1, help="draws the access rules and the callers (default: %(default)s)"
     )
+
+
+def at_least(least: float) -> Callable[[str], float]:
+    """Parses a number of the same type as `least`."""
+
+    def number(text: str) -> float:
+        if not (value := type(least)(text)) >= least:
+            raise argparse.ArgumentTypeError(f"must be at least {least:,}")
+        return value
+
+    return number

@@ -27,3 +27,8 @@ def output_of(*command: str | Path, **options: Any) -> str:
     if done.returncode:
         raise BenchError(f"`{' '.join(map(str, command))}` failed: {done.stderr.strip()}")
     return str(done.stdout).strip()
+
+
+def disk_bytes(folder: Path) -> int:
+    """Allocated blocks, so that the holes of a sparse file do not count."""
+    return sum(path.stat().st_blocks * 512 for path in folder.rglob("*"))

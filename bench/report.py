@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,7 @@ from bench.jsonl import Json
 
 
 def progress(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(time.strftime("%H:%M:%S"), message, file=sys.stderr, flush=True)
 
 
 def figure(value: float | None) -> str:
@@ -48,22 +49,30 @@ class Report:
     tables: list[str] = field(default_factory=list)
 
     def add_table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-        lines = [header, ["---"] * len(header), *rows]
-        self.tables.append("\n".join(f"| {' | '.join(cells)} |" for cells in lines))
+        self.tables.append(_table(header, rows))
+
+    def markdown(self, machine: str) -> str:
+        verdicts = {True: "yes", False: "**no**", None: "not measured"}
+        rows = [[t.what, t.goal, figure(t.measured), verdicts[t.met]] for t in self.targets]
+        targets = [_table(["Target", "Goal", "Measured", "Met"], rows)] if rows else []
+        return "\n\n".join([f"## {self.title}", machine, *self.tables, *targets])
+
+    def save(self, out: Path) -> None:
+        """The file is replaced whole, so a run that is killed leaves the last one."""
+        document = {"title": self.title, "machine": _machine(), **self.figures, "targets": self.targets}
+        out.parent.mkdir(parents=True, exist_ok=True)
+        partial = out.with_suffix(".partial")
+        partial.write_bytes(orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+        partial.replace(out)
 
     def publish(self, out: Path) -> None:
-        if self.targets:
-            verdicts = {True: "yes", False: "**no**", None: "not measured"}
-            self.add_table(
-                ["Target", "Goal", "Measured", "Met"],
-                ([t.what, t.goal, figure(t.measured), verdicts[t.met]] for t in self.targets),
-            )
-        machine = _machine()
-        print(f"## {self.title}", machine, *self.tables, sep="\n\n")
-        document = {"title": self.title, "machine": machine, **self.figures, "targets": self.targets}
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_bytes(orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+        print(self.markdown(_machine()))
+        self.save(out)
         progress(f"wrote {out}")
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *rows])
 
 
 def _machine() -> str:

@@ -53,13 +53,13 @@ class Server:
         self.data = folder / "data"
         self._log = folder / "server.log"
         self._command: list[str | Path] = [binary, "--data", self.data]
-        if config:
-            (folder / "config.toml").write_text(config)
-            self._command += ["--config", folder / "config.toml"]
         self._environment = {
             name: value for name, value in os.environ.items() if name not in FOREIGN_SETTINGS
         }
         self._environment["BAILIWICK_EMBEDDER"] = embedder
+        if config:
+            (folder / "config.toml").write_text(config)
+            self._environment["BAILIWICK_CONFIG"] = str(folder / "config.toml")
         self._operator: str | None = None
         if owner_url:
             self._environment["BAILIWICK_MASTER_KEY"] = base64.b64encode(os.urandom(32)).decode()
@@ -85,11 +85,18 @@ class Server:
             )
         try:
             self.port = self._announced_port()
-            self._client = Client(self.port)
+            self.reconnect()
         except BaseException:
             self._process.kill()
             self._process.communicate()
             raise
+
+    def reconnect(self) -> None:
+        self.client = Client(self.port)
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
 
     def _announced_port(self) -> int:
         stdout = self._process.stdout
@@ -100,7 +107,7 @@ class Server:
         return int(address[1])
 
     def stop(self) -> None:
-        self._client.close()
+        self.client.close()
         self._process.terminate()
         try:
             self._process.wait(STOP_TIMEOUT_S)
@@ -109,7 +116,7 @@ class Server:
             self._process.wait()
 
     def call(self, method: str, path: str, token: str, body: object) -> Any:
-        return self._client.call(method, path, token, body)
+        return self.client.call(method, path, token, body)
 
     def ensure_tenant(self, name: str) -> None:
         self._operator = self._operator or self.run("token", "--operator")
@@ -132,12 +139,18 @@ class Server:
             flags += ["--role", role]
         if fleet:
             flags += ["--fleet", fleet]
-        return self.run("token", "--tenant", tenant, "--subject", subject, *flags)
+        return self.run("token", "--tenant", tenant, "--subject", subject, "--ttl", "12h", *flags)
 
     def converse(self, *arguments: str) -> subprocess.Popen[bytes]:
         """Another process on the same data directory, with pipes both ways."""
-        pipe = subprocess.PIPE
-        return subprocess.Popen([*self._command, *arguments], stdin=pipe, stdout=pipe, env=self._environment)
+        return self._piped(*self._command, *arguments)
+
+    def beside(self, program: Path) -> subprocess.Popen[bytes]:
+        """Likewise, of a program that takes the data directory as its one argument."""
+        return self._piped(program, self.data)
+
+    def _piped(self, *command: str | Path) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=self._environment)
 
     def version(self) -> str:
         return self.run("--version")

@@ -145,24 +145,24 @@ def _workload(corpus: Corpus, organisation: Organisation, rng: Generator) -> Wor
 
 
 def _compare(system: Bailiwick, work: Workload) -> dict[str, Trial]:
-    search = system.searcher("vector", {})
+    search = system.searcher("vector")
     turns = [request for pair in zip(*work.requests.values(), strict=True) for request in pair]
     for requests in (turns[-2 * WARM_UP :], turns):
-        samples = {cohort: Samples(work.corpus.texts) for cohort in work.requests}
+        samples = {cohort: Samples(work) for cohort in work.requests}
         for request in requests:
             pace()
             samples[request.caller.cohort].take(search, request)
-    return {cohort: taken.trial({}, exact=True) for cohort, taken in samples.items()}
+    return {cohort: taken.trial({}) for cohort, taken in samples.items()}
 
 
 class _ChangeLog:
     """Collects one kind of change, checking that each shows in the very next search."""
 
     def __init__(self, system: Bailiwick, work: Workload) -> None:
-        self._search = system.searcher("vector", {})
+        self._search = system.searcher("vector")
         self._vectors = work.corpus.vectors
         self._usual = work.requests[NESTED][0]
-        self._samples = Samples(work.corpus.texts)
+        self._samples = Samples(work)
         self._writes_ms: list[float] = []
 
     def confirm(self, write: Stopwatch, passage: int, visible: Mask) -> None:
@@ -172,7 +172,7 @@ class _ChangeLog:
             raise BenchError(f"passage {passage} did not show in the first search after it was granted")
 
     def summary(self) -> Change:
-        return Change(median(self._writes_ms), self._samples.trial({}, exact=False))
+        return Change(median(self._writes_ms), self._samples.trial({}))
 
 
 def _change_memberships(

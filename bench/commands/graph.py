@@ -26,6 +26,7 @@ from bench import BenchError
 from bench.client import HttpError
 from bench.jsonl import Json
 from bench.measure import WARM_UP, Stopwatch
+from bench.options import at_least
 from bench.postgres import Postgres, add_postgres_option, require_programs
 from bench.report import Report, Target, figure, progress
 from bench.server import Server, pace, require_binary
@@ -81,15 +82,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         ("queries", 1_000, "starts to time"),
     ]:
         parser.add_argument(
-            f"--{name}", type=_count, default=default, help=f"{meaning} (default: %(default)s)"
+            f"--{name}", type=at_least(20), default=default, help=f"{meaning} (default: %(default)s)"
         )
     parser.add_argument("--seed", type=int, default=1, help="draws the graph (default: %(default)s)")
-
-
-def _count(text: str) -> int:
-    if int(text) < 20:
-        raise argparse.ArgumentTypeError("must be at least 20")
-    return int(text)
 
 
 def run(args: argparse.Namespace) -> Report:

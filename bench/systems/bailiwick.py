@@ -1,106 +1,121 @@
-"""Bailiwick through HTTP, with its default settings and a token for each caller."""
+"""A workload in Bailiwick, through HTTP and with a token for each caller."""
 
+from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench import BenchError
+from bench.client import Client
 from bench.jsonl import Json
-from bench.postgres import Postgres
-from bench.process import Memory
 from bench.server import Server
-from bench.systems import Hits, Mode, Search
+from bench.systems import Hits, Kind
 from bench.workload import Request, Workload
-from bench.workload.access import Document, K
+from bench.workload.access import RECENT, Document, K
+from bench.workload.corpus import Vectors
 
 BATCH_PASSAGES = 2_000
-DATABASE = "ours"
+TWIN = "+"
 
 
 @contextmanager
-def launch(work: Workload, binary: Path, postgres: Postgres | None = None) -> Iterator["Bailiwick"]:
-    owner_url = postgres.owner_url(DATABASE) if postgres else ""
+def launch(work: Workload, binary: Path) -> Iterator["Bailiwick"]:
     with (
         TemporaryDirectory(prefix="bench-") as folder,
-        Server(binary, Path(folder), f"byo:{work.corpus.dimensions}", owner_url=owner_url) as server,
+        Server(binary, Path(folder), f"byo:{work.corpus.dimensions}") as server,
     ):
-        yield Bailiwick(work, server, postgres)
+        yield Bailiwick(work, server)
 
 
 class Bailiwick:
-    def __init__(self, work: Workload, server: Server, postgres: Postgres | None = None) -> None:
-        self._postgres = postgres
+    def __init__(self, work: Workload, server: Server, *, packed: bool = False) -> None:
+        """`packed` sends vectors as the base64 of their bytes."""
         self.server = server
         self._work = work
+        self._packed = packed
         self._curators: dict[str, str] = {}
         for tenant in dict.fromkeys(document.tenant for document in work.documents):
             server.ensure_tenant(tenant)
             self._curators[tenant] = server.token(tenant, "loader", role="curator")
-        self._tokens = {c: server.token(c.tenant, c.subject, c.groups) for c in work.callers}
+        self.tokens = {c: server.token(c.tenant, c.subject, c.groups) for c in work.callers}
         self._ids: dict[str, str] = {}
         self._passages: dict[str, list[int]] = {}
 
     def version(self) -> str:
         return self.server.version()
 
-    def load(self) -> None:
-        for batch in batches(self._work.documents):
-            self.store(batch)
+    def load(self, connections: int = 1) -> None:
+        queue = list(batches(self._work.documents))
 
-    def store(self, batch: list[Document]) -> None:
+        def send(first: int) -> None:
+            with closing(Client(self.server.port)) as client:
+                for batch in queue[first::connections]:
+                    self.store(batch, client)
+
+        with ThreadPoolExecutor(connections) as pool:
+            list(pool.map(send, range(connections)))
+
+    def store(self, batch: list[Document], client: Client | None = None) -> None:
         """Write documents of one tenant in one request."""
         texts, vectors = self._work.corpus.texts, self._work.corpus.vectors
         documents = [
-            {
-                "key": document.key,
-                "chunks": [{"text": texts[row], "vector": vectors[row]} for row in document.passages],
-                "access": {"owner": document.owner, "readers": document.readers},
-            }
-            for document in batch
+            _document(d, [{"text": texts[row], "vector": self._vector(vectors[row])} for row in d.passages])
+            for d in batch
         ]
-        answer = self.server.call(
-            "POST", "/v1/documents", self._curators[batch[0].tenant], {"documents": documents}
-        )
-        for document, stored in zip(batch, answer["documents"], strict=True):
-            if stored["status"] != "stored" or stored["chunks"] != len(document.passages):
-                raise BenchError(f"{document.key} was not stored as sent: {stored}")
-            self._ids[document.key] = stored["id"]
+        ids = self._write(client or self.server.client, batch[0].tenant, documents)
+        for document, stored in zip(batch, ids, strict=True):
+            self._ids[document.key] = stored
             self._passages[document.key] = document.passages
 
-    def ladders(self, mode: Mode) -> list[list[Json]]:
-        return [[{}]]
+    def add_twin(self, document: Document) -> None:
+        row, corpus = document.passages[0], self._work.corpus
+        twin = _document(
+            document, [{"text": corpus.texts[row], "vector": self._vector(-corpus.vectors[row])}]
+        )
+        self._write(self.server.client, document.tenant, [twin | {"key": document.key + TWIN}])
 
-    def searcher(self, mode: Mode, setting: Json) -> Search:
-        def search(request: Request) -> Hits:
-            body: Json = {"mode": mode, "limit": K}
-            if mode != "keyword":
-                body["vector"] = request.vector
-            if mode != "vector":
-                body["query"] = " ".join(request.words)
-            hits = self.server.call("POST", "/v1/search", self._tokens[request.caller], body)["hits"]
-            return [(self._passages[hit["key"]][hit["chunk"]], hit["text"]) for hit in hits]
+    def _write(self, client: Client, tenant: str, documents: list[Json]) -> list[str]:
+        answer = client.call("POST", "/v1/documents", self._curators[tenant], {"documents": documents})
+        for sent, stored in zip(documents, answer["documents"], strict=True):
+            if stored["status"] == "quarantined" or stored["chunks"] != len(sent["chunks"]):
+                raise BenchError(f"{sent['key']} was not stored as sent: {stored}")
+        return [stored["id"] for stored in answer["documents"]]
 
-        return search
+    def _vector(self, vector: Vectors) -> Vectors | str:
+        return b64encode(vector.astype("<f4", copy=False).data).decode() if self._packed else vector
+
+    def body(self, kind: Kind, request: Request) -> Json:
+        body: Json = {"mode": kind, "limit": K}
+        if kind == "filtered":
+            body |= {"mode": "vector", "filter": {"year": {"$gte": RECENT}}}
+        if kind != "keyword":
+            body["vector"] = self._vector(request.vector)
+        if kind in ("keyword", "hybrid"):
+            body["query"] = " ".join(request.words)
+        return body
+
+    def passages(self, key: str) -> list[int]:
+        return self._passages[key.removesuffix(TWIN)]
+
+    def hits(self, answer: Json) -> Hits:
+        return [(self.passages(hit["key"])[hit["chunk"]], hit["text"]) for hit in answer["hits"]]
+
+    def searcher(self, kind: Kind) -> Callable[[Request], Hits]:
+        return lambda request: self.hits(
+            self.server.call("POST", "/v1/search", self.tokens[request.caller], self.body(kind, request))
+        )
 
     def set_readers(self, document: Document, readers: list[str]) -> None:
         path = f"/v1/documents/{self._ids[document.key]}/access"
         self.server.call("PUT", path, self._curators[document.tenant], {"readers": readers})
 
-    def stop(self) -> None:
-        self.server.stop()
 
-    def start(self) -> None:
-        self.server.start()
-
-    def disk_bytes(self) -> int:
-        if self._postgres:
-            return self._postgres.database_bytes(DATABASE)
-        return sum(path.stat().st_blocks * 512 for path in self.server.data.rglob("*"))
-
-    def memory(self) -> Memory:
-        return self.server.memory()
+def _document(document: Document, chunks: list[Json]) -> Json:
+    access = {"owner": document.owner, "readers": document.readers}
+    return {"key": document.key, "chunks": chunks, "access": access, "metadata": {"year": document.year}}
 
 
 def batches(documents: list[Document]) -> Iterator[list[Document]]:

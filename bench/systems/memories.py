@@ -1,21 +1,26 @@
 """One user's memories in Bailiwick and in open-source Mem0, each through its Python interface.
 
-Both packages are imported late, as only `bench memory` needs them.
+Both packages are imported late, as most commands need neither.
 """
 
 import hashlib
 import logging
 import os
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import cached_property
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import Protocol
+from types import ModuleType
+from typing import Any, Protocol, cast
 from uuid import uuid4
 
 from bench import BenchError
+from bench.jsonl import Json
 from bench.server import Server
 from bench.workload.corpus import Embedder, Vectors
 
@@ -43,7 +48,7 @@ class Bailiwick:
         from bailiwick import Client
 
         self.version = server.version()
-        self.client = Client(f"http://127.0.0.1:{server.port}", server.token("default", USER))
+        self.client = Client(server.url, server.token("default", USER))
 
     def preload(self, texts: list[str], vectors: Vectors) -> None:
         for start in range(0, len(texts), BATCH):
@@ -62,19 +67,28 @@ class Bailiwick:
         return [hit["text"] for hit in found["hits"]]
 
 
+def import_mem0(folder: Path) -> Any:
+    """Its `Memory`, with telemetry off and without the extras, which would download models."""
+    os.environ.update(MEM0_TELEMETRY="False", MEM0_DIR=str(folder))
+    sys.modules.update(dict.fromkeys(["spacy", "fastembed"], cast(ModuleType, None)))
+    # They say that the extras are missing, and that the embedded store is not meant to be large.
+    logging.getLogger("mem0").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", message=".*[Ll]ocal")
+    for used_later in ("openai", "qdrant_client"):
+        import_module(used_later)
+    return import_module("mem0").Memory
+
+
 class Mem0:
     def __init__(self, folder: Path, dimensions: int) -> None:
-        os.environ.update(MEM0_TELEMETRY="False", MEM0_DIR=str(folder))
-        from mem0 import Memory
-
-        # They say that optional extras are missing, and that the embedded store is not meant to be large.
-        logging.getLogger("mem0").setLevel(logging.ERROR)
-        warnings.filterwarnings("ignore", message=".*[Ll]ocal")
         self.version = f"Mem0 {version('mem0ai')}"
         # Mem0 wants a key for these two, though one is replaced and the other is never called.
-        unused = {"provider": "openai", "config": {"api_key": "unused"}}
-        store = {"path": str(folder / "qdrant"), "embedding_model_dims": dimensions}
-        self.memory = Memory.from_config(
+        unused = {
+            "provider": "openai",
+            "config": {"api_key": "unused", "openai_base_url": "http://127.0.0.1:9"},
+        }
+        store = {"path": str(folder / "qdrant"), "embedding_model_dims": dimensions, "on_disk": True}
+        self.memory = import_mem0(folder).from_config(
             {
                 "llm": unused,
                 "embedder": unused,
@@ -83,14 +97,20 @@ class Mem0:
             }
         )
         self.memory.embedding_model = self
-        self._model = Embedder(WEIGHTS)
-        self._given: Vectors | None = None
+        self.given: Vectors | None = None
+
+    @cached_property
+    def _model(self) -> Embedder:
+        return Embedder(WEIGHTS)
+
+    def close(self) -> None:
+        self.memory.vector_store.client.close()
 
     def embed(self, text: str, memory_action: str | None = None) -> list[float]:
-        vector: list[float] = (self._model([text])[0] if self._given is None else self._given).tolist()
+        vector: list[float] = (self._model([text])[0] if self.given is None else self.given).tolist()
         return vector
 
-    def preload(self, texts: list[str], vectors: Vectors) -> None:
+    def preload(self, texts: list[str], vectors: Vectors, details: list[Json] | None = None) -> None:
         """Writes the points that `add` would, without the store's sync after each."""
         store, now = self.memory.vector_store, datetime.now(UTC).isoformat()
         database = store.client._client.collections[store.collection_name].storage.storage
@@ -99,19 +119,21 @@ class Mem0:
         common = {"user_id": USER, "role": "user", "created_at": now, "updated_at": now}
         for start in range(0, len(texts), BATCH):
             payloads = [
-                common | {"data": t, "text_lemmatized": t, "hash": hashlib.md5(t.encode()).hexdigest()}
-                for t in texts[start : start + BATCH]
+                common
+                | {"data": t, "text_lemmatized": t, "hash": hashlib.md5(t.encode()).hexdigest()}
+                | (details[row] if details else {})
+                for row, t in enumerate(texts[start : start + BATCH], start)
             ]
             store.insert(vectors[start : start + BATCH].tolist(), payloads, [str(uuid4()) for _ in payloads])
         database.execute(f"PRAGMA synchronous = {synchronous}")
         os.sync()
 
     def add(self, text: str, vector: Vectors | None) -> None:
-        self._given = vector
+        self.given = vector
         self.memory.add(text, user_id=USER, infer=False)
 
     def search(self, text: str, vector: Vectors | None) -> list[str]:
-        self._given = vector
+        self.given = vector
         found = self.memory.search(text, filters={"user_id": USER}, top_k=HITS)
         return [hit["memory"] for hit in found["results"]]
 
@@ -130,4 +152,4 @@ def launch(binary: Path, folder: Path, dimensions: int) -> Iterator[tuple[Memori
             try:
                 yield ours, theirs
             finally:
-                theirs.memory.vector_store.client.close()
+                theirs.close()

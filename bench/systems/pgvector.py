@@ -1,17 +1,18 @@
 """pgvector under row-level security: integer principals, one prepared round trip for a search."""
 
-from contextlib import AbstractContextManager, closing
+import argparse
+from pathlib import Path
 from typing import Any
 
 from pgvector.psycopg import register_vector
 
 from bench.jsonl import Json
 from bench.postgres import Postgres
-from bench.systems import Hits, Mode, Search
+from bench.process import MB
+from bench.systems import EFFORTS, Hits, Kind, Search, System
 from bench.workload import Request, Workload
-from bench.workload.access import Document, K
+from bench.workload.access import RECENT, Document, K
 
-EF_SEARCH = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1000)
 # Planner settings that force each way of combining the access filter with the vector order.
 PLANS: dict[str, dict[str, str]] = {
     "default": {},
@@ -23,28 +24,33 @@ PLANS: dict[str, dict[str, str]] = {
     },
     "scan": {"enable_indexscan": "off", "enable_bitmapscan": "off"},
 }
+NEAREST = "ORDER BY embedding <#> wanted"
+BY_VECTOR = "nearest(%(tenant)s, %(scope)s, %(vector)b)"
+BY_WORDS = "matching(%(tenant)s, %(scope)s, to_tsquery('english', %(words)s))"
+STATEMENTS: dict[Kind, str] = {
+    "vector": f"SELECT * FROM {BY_VECTOR}",
+    "filtered": f"SELECT * FROM recent_{BY_VECTOR}",
+    "keyword": f"SELECT * FROM {BY_WORDS}",
+    "hybrid": f"""
+        SELECT hit, passage FROM (
+            SELECT * FROM {BY_VECTOR} WITH ORDINALITY UNION ALL SELECT * FROM {BY_WORDS} WITH ORDINALITY
+        ) legs GROUP BY hit, passage ORDER BY sum(1 / (60 + ordinality)::float) DESC LIMIT {K}""",
+}
 
 
-def launch(work: Workload, postgres: Postgres) -> AbstractContextManager["Pgvector"]:
-    return closing(Pgvector(work, postgres))
+class Pgvector(System):
+    _db: Any = None
 
-
-class Pgvector:
-    def __init__(self, work: Workload, postgres: Postgres) -> None:
-        self._work = work
-        self._postgres = postgres
-        self._pooled = len({document.tenant for document in work.documents}) > 1
+    def __init__(self, work: Workload, folder: Path, args: argparse.Namespace) -> None:
+        super().__init__(work, folder, args)
+        # Room for the table and the graph, each of which holds every vector.
+        self._postgres = Postgres(args.postgres_bin, folder, 3 * work.corpus.vectors.nbytes // MB)
         self._numbers: dict[str, int] = {}
+        for document in work.documents:  # So that a kept database gets the same numbers.
+            self._number(document.acl)
         # Made beforehand, as Bailiwick's tokens are.
         self._scopes = {c: "{" + ",".join(map(str, self._number(c.principals))) + "}" for c in work.callers}
-        self._has_words = False
-        with postgres.connect() as db:
-            db.execute("CREATE EXTENSION vector; CREATE ROLE reader")
-        self._connect()
-
-    def _connect(self) -> None:
-        self._db = self._postgres.connect()
-        register_vector(self._db)
+        self._inherited: list[Any] = []
 
     def _number(self, principals: list[str]) -> list[int]:
         return [self._numbers.setdefault(principal, len(self._numbers)) for principal in principals]
@@ -56,102 +62,129 @@ class Pgvector:
         extension = self._value("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
         return f"pgvector {extension} on PostgreSQL {self._value('SHOW server_version')}"
 
+    def create(self) -> None:
+        self._postgres.create()
+        with self._postgres.connect() as db:
+            db.execute("CREATE EXTENSION vector; CREATE ROLE reader")
+        self.reconnect()
+
+    def open(self) -> None:
+        self._postgres.start()
+        self.reconnect()
+
+    def reconnect(self) -> None:
+        self._inherited.append(self._db)  # Dropping another process's connection would warn.
+        self._db = self._postgres.connect()
+        self._setting: Json | None = None
+        register_vector(self._db)
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+        self._postgres.stop()
+
     def load(self) -> None:
-        corpus = self._work.corpus
+        corpus = self.work.corpus
         self._db.execute(f"""
             CREATE TABLE chunks (
-                id int, tenant text, acl int[], body text, embedding vector({corpus.dimensions}) STORAGE PLAIN
+                id int, tenant text, acl int[], year int, body text,
+                embedding vector({corpus.dimensions}) STORAGE PLAIN
             )""")
         with self._db.cursor().copy("COPY chunks FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types(["int4", "text", "int4[]", "text", "vector"])
-            for document in self._work.documents:
-                acl = self._number(document.acl)
+            copy.set_types(["int4", "text", "int4[]", "int4", "text", "vector"])
+            for document in self.work.documents:
+                shared = (document.tenant, self._number(document.acl), document.year)
                 for row in document.passages:
-                    copy.write_row((row, document.tenant, acl, corpus.texts[row], corpus.vectors[row]))
+                    copy.write_row((row, *shared, corpus.texts[row], corpus.vectors[row]))
         self._db.execute(f"""
             ALTER TABLE chunks ADD PRIMARY KEY (id);
-            CREATE INDEX ON chunks {"(tenant)" if self._pooled else "USING gin (acl)"};
+            CREATE INDEX ON chunks {"(tenant)" if self.pooled else "USING gin (acl)"};
+            CREATE INDEX ON chunks (year);
             CREATE INDEX ON chunks USING hnsw (embedding vector_ip_ops)""")
-        self._expose("chunks", "vector", "ORDER BY embedding <#> wanted")
+        self._secure("chunks")
+        self._define("nearest", "vector", f"chunks {NEAREST}")
+        self._define("recent_nearest", "vector", f"chunks WHERE year >= {RECENT} {NEAREST}")
 
-    def _index_words(self) -> None:
+    def index_words(self) -> None:
         """In a table of its own, so that neither kind of search reads the other's columns."""
+        self._setting = None
         self._db.execute("""
+            RESET ROLE; RESET ALL;
             CREATE TABLE passages AS
                 SELECT id, tenant, acl, body, to_tsvector('english', body) AS words FROM chunks;
             CREATE INDEX ON passages USING gin (words);
             CREATE INDEX ON passages USING gin (acl);
             CREATE INDEX ON passages (tenant)""")
-        self._expose("passages", "tsquery", "WHERE words @@ wanted ORDER BY ts_rank(words, wanted) DESC")
-        self._has_words = True
+        self._secure("passages")
+        ranking = "passages WHERE words @@ wanted ORDER BY ts_rank(words, wanted) DESC"
+        # The plan that is forced on the vector search must not bind this one.
+        free = " ".join(f"SET enable_{step} = on" for step in ("indexscan", "bitmapscan", "seqscan", "sort"))
+        self._define("matching", "tsquery", ranking, free)
 
-    def _expose(self, table: str, query_type: str, ranking: str) -> None:
-        """Put a table under row-level security, with a function that sets the caller and searches."""
+    def _secure(self, table: str) -> None:
         # As subqueries, the settings are parsed once for a search and not once for a row.
         rule = "acl && (SELECT current_setting('app.principals')::int[])"
-        if self._pooled:
+        if self.pooled:
             rule = f"tenant = (SELECT current_setting('app.tenant')) AND {rule}"
         self._db.execute(f"""
             GRANT SELECT ON {table} TO reader;
             ALTER TABLE {table} ENABLE ROW LEVEL SECURITY;
-            CREATE POLICY readers ON {table} FOR SELECT USING ({rule});
-            CREATE FUNCTION search_{table}(caller_tenant text, principals text, wanted {query_type})
-            RETURNS TABLE (hit int, passage text) LANGUAGE plpgsql AS $$ BEGIN
-                PERFORM set_config('app.tenant', caller_tenant, true),
-                        set_config('app.principals', principals, true);
-                RETURN QUERY SELECT id, body FROM {table} {ranking} LIMIT {K};
-            END $$""")
+            CREATE POLICY readers ON {table} FOR SELECT USING ({rule})""")
         self._db.execute(f"VACUUM ANALYZE {table}")
 
-    def ladders(self, mode: Mode) -> list[list[Json]]:
-        if mode != "vector":
-            return [[{"plan": "default"}]] if mode == "keyword" else []
+    def _define(self, name: str, query_type: str, ranking: str, options: str = "") -> None:
+        """A function that sets the caller and searches."""
+        self._db.execute(f"""
+            CREATE FUNCTION {name}(caller_tenant text, principals text, wanted {query_type})
+            RETURNS TABLE (hit int, passage text) LANGUAGE plpgsql {options} AS $$ BEGIN
+                PERFORM set_config('app.tenant', caller_tenant, true),
+                        set_config('app.principals', principals, true);
+                RETURN QUERY SELECT id % {self.total}, body FROM {ranking} LIMIT {K};
+            END $$""")
+
+    def ladders(self) -> list[list[Json]]:
         return [
-            [{"plan": plan, "ef": ef} for ef in EF_SEARCH] if plan == "iterative" else [{"plan": plan}]
+            [{"plan": plan, "ef": ef} for ef in EFFORTS] if plan == "iterative" else [{"plan": plan}]
             for plan in PLANS
         ]
 
-    def searcher(self, mode: Mode, setting: Json) -> Search:
-        self._db.execute("RESET ROLE; RESET ALL; DISCARD PLANS")
-        if mode == "keyword" and not self._has_words:
-            self._index_words()
-        effort = {"hnsw.ef_search": str(setting["ef"])} if "ef" in setting else {}
-        for name, value in (PLANS[setting["plan"]] | effort | {"role": "reader"}).items():
-            self._db.execute("SELECT set_config(%s, %s, false)", (name, value))
+    def searcher(self, kind: Kind, setting: Json) -> Search:
+        if setting != self._setting:
+            self._setting = setting
+            self._db.execute("RESET ROLE; RESET ALL; DISCARD PLANS")
+            effort = {"hnsw.ef_search": str(setting["ef"])} if "ef" in setting else {}
+            for name, value in (PLANS[setting["plan"]] | effort | {"role": "reader"}).items():
+                self._db.execute("SELECT set_config(%s, %s, false)", (name, value))
         cursor = self._db.cursor()
-        statement = {
-            "vector": "SELECT * FROM search_chunks(%s, %s, %b)",
-            "keyword": "SELECT * FROM search_passages(%s, %s, to_tsquery('english', %s))",
-        }[mode]
 
         def search(request: Request) -> Hits:
-            wanted = request.vector if mode == "vector" else " | ".join(request.words)
-            arguments = (request.caller.tenant, self._scopes[request.caller], wanted)
-            return cursor.execute(statement, arguments, prepare=True).fetchall()
+            arguments = {
+                "tenant": request.caller.tenant,
+                "scope": self._scopes[request.caller],
+                "vector": request.vector,
+                "words": " | ".join(request.words),
+            }
+            hits: Hits = cursor.execute(STATEMENTS[kind], arguments, prepare=True).fetchall()
+            return hits
 
         return search
 
+    def add_twin(self, document: Document) -> None:
+        row, corpus = document.passages[0], self.work.corpus
+        shared = (document.tenant, self._number(document.acl), document.year)
+        self._db.execute(
+            "INSERT INTO chunks VALUES (%s, %s, %s::int[], %s, %s, %b) ON CONFLICT DO NOTHING",
+            (self.total + row, *shared, corpus.texts[row], -corpus.vectors[row]),
+        )
+
     def set_readers(self, document: Document, readers: list[str]) -> None:
-        acl = self._number([document.owner, *readers])
-        with self._db.pipeline():  # Still one round trip.
-            self._db.execute("RESET ROLE")
-            self._db.execute(
-                "UPDATE chunks SET acl = %s::int[] WHERE id = ANY(%s::int[])", (acl, document.passages)
-            )
-
-    def close(self) -> None:
-        self._db.close()
-
-    def stop(self) -> None:
-        self.close()
-        self._postgres.stop()
-
-    def start(self) -> None:
-        self._postgres.start()
-        self._connect()
+        self._db.execute(
+            "UPDATE chunks SET acl = %s::int[] WHERE id = ANY(%s::int[])",
+            (self._number([document.owner, *readers]), document.passages),
+        )
 
     def disk_bytes(self) -> int:
         return int(self._value("SELECT pg_total_relation_size('chunks')"))
 
-    def memory(self) -> None:
-        return None
+    def resident_mb(self) -> float:
+        return self._postgres.resident_mb()

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -56,14 +57,24 @@ class Workload:
             requests[request.caller.cohort].append(request)
         return cls(corpus, documents, callers, dict(requests))
 
+    @cached_property
+    def recent(self) -> Mask:
+        """The passages that a filtered search may return."""
+        return _recent(self.documents, len(self.corpus.texts))
+
+    @cached_property
+    def widest(self) -> Request:
+        """A request of the caller who sees most."""
+        by_caller = {request.caller: request for requests in self.requests.values() for request in requests}
+        return max(by_caller.values(), key=lambda request: int(np.count_nonzero(request.visible)))
+
     @property
     def pooled(self) -> bool:
         """Whether there are several tenants."""
         return any(document.tenant != self.documents[0].tenant for document in self.documents)
 
 
-def recent_passages(documents: list[Document], total: int) -> Mask:
-    """Those that a filtered search may return."""
+def _recent(documents: list[Document], total: int) -> Mask:
     recent = np.zeros(total, dtype=np.bool_)
     recent[[row for document in documents if document.year >= RECENT for row in document.passages]] = True
     return recent
@@ -74,7 +85,7 @@ def _generate(corpus: Corpus, folder: Path, variant: str, seed: int) -> None:
     documents, callers = VARIANTS[variant](corpus.topics, np.random.default_rng(seed))
     visibility = Visibility(documents)
     masks = [visibility.mask(caller) for caller in callers]
-    recent = recent_passages(documents, len(corpus.texts))
+    recent = _recent(documents, len(corpus.texts))
     cohorts = defaultdict(list)
     for number, caller in enumerate(callers):
         cohorts[caller.cohort].append(number)
