@@ -65,7 +65,7 @@ class Postgres:
         (self._cluster / "postgresql.auto.conf").write_text(
             f"listen_addresses = ''\nunix_socket_directories = '{self._folder}'\nport = {PORT}\n"
             f"shared_buffers = {self._memory_mb}MB\nmaintenance_work_mem = {self._memory_mb}MB\n"
-            "work_mem = 64MB\njit = off\n"
+            "max_wal_size = 4GB\nwork_mem = 64MB\njit = off\n"
         )
         log = self._folder / "postgres.log"
         try:

@@ -15,12 +15,14 @@ docs/benchmarks.md has the whole method.
 import argparse
 import gc
 from collections.abc import Callable, Iterable
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from bench import BenchError
 from bench.contest.plot import plot
 from bench.contest.rounds import SECTIONS, Contest
 from bench.contest.tables import report_of
@@ -107,6 +109,8 @@ def _settle(args: argparse.Namespace) -> None:
     """Refuses a bad option before anything slow happens."""
     if OURS in args.systems:
         args.binary, args.in_process = require_binary(args.binary), args.in_process.absolute()
+        if "interfaces" in args.sections and not find_spec("bailiwick"):
+            raise BenchError("the section `interfaces` needs the Python client: run `pip install ./python`")
         if not args.in_process.is_file():
             progress(f"{args.in_process} does not exist, so Bailiwick is not measured in process")
     if "pgvector" in args.systems or args.store == "postgres":

@@ -91,10 +91,8 @@ class Ours(System):
 
     @cached_property
     def _client(self) -> Any:
-        try:
-            from bailiwick import Client
-        except ImportError as error:
-            raise BenchError(f"{error}: run `pip install ./python`") from error
+        from bailiwick import Client  # Late, as only one section needs it.
+
         return self._running.enter_context(Client(self._server.url, lambda: self._bearer))
 
     def _python(self, kind: Kind, request: Request) -> Hits:

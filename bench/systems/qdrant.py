@@ -30,7 +30,7 @@ class Qdrant(System):
             m=0 if self.pooled else LINKS, payload_m=LINKS, ef_construct=100, full_scan_threshold=10_000
         )
         config = q.EdgeConfig(
-            vectors=q.EdgeVectorParams(corpus.dimensions, q.Distance.Dot),
+            vectors=self._vectors(),
             on_disk_payload=False,
             hnsw_config=graph,
             quantization_config=q.ScalarQuantizationConfig(q.ScalarType.Int8, always_ram=True),
@@ -64,7 +64,11 @@ class Qdrant(System):
         self._shard.flush()
 
     def open(self) -> None:
-        self._shard = q.EdgeShard.load(str(self.folder))
+        # Measured: with more search threads, each answer comes later.
+        self._shard = q.EdgeShard.load(str(self.folder), q.EdgeConfig(self._vectors(), max_search_threads=1))
+
+    def _vectors(self) -> Any:
+        return q.EdgeVectorParams(self.work.corpus.dimensions, q.Distance.Dot)
 
     def close(self) -> None:
         if self._shard:
