@@ -52,7 +52,7 @@ def _panels(run: Json, names: list[str], top: int) -> list[str]:
                 marks += [
                     _line(dot, y, end, y, colour),
                     f'<circle cx="{dot:.1f}" cy="{y}" r="4" fill="{fill}" stroke="{colour}"/>',
-                    _text(max(end, dot + 4) + 4, y + 3, figure(trial["p50_ms"]), INK, 'font-size="10"'),
+                    _text(dot + 6, y - 4, figure(trial["p50_ms"]), INK, 'font-size="10"'),
                 ]
     return marks
 

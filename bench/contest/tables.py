@@ -94,6 +94,8 @@ def _interfaces(report: Report, run: Json) -> None:
 def _costs(report: Report, run: Json) -> None:
     systems = run["systems"]
     keys = [key for key in COSTS if any(key in figures for figures in systems.values())]
+    if not keys:
+        return
 
     def show(figures: Json, key: str) -> str:
         earlier = figures.get("reused") and key in ("load_s", "words_s") and key in figures
@@ -117,4 +119,4 @@ def _notes(report: Report, run: Json) -> list[str]:
         if "failure" in figures
     ]
     versions = dict.fromkeys(figures["version"] for figures in systems.values() if "version" in figures)
-    return [" ".join([*notes, f"Versions: {', '.join(versions)}."])]
+    return [" ".join([*notes, f"Versions: {', '.join(versions) or 'none'}."])]
