@@ -3,7 +3,9 @@
 mod connector;
 mod data_loss;
 mod forgetting;
+mod keys;
 mod scim;
+mod settings;
 mod trust;
 
 use std::collections::BTreeMap;
@@ -11,14 +13,16 @@ use std::collections::BTreeMap;
 pub use connector::{Connector, SyncOutcome};
 pub use data_loss::{CallPart, DataLoss, GateMode, GateRule, GateVerdict};
 pub use forgetting::{Days, Erased, LegalHold, Retention};
+pub use keys::{Caps, Delegation, KeyTerms, ServiceKey};
 pub use scim::{
     FormerScimUser, GroupAttribute, Lookup, Provisioned, ScimGroup, ScimSettings, ScimUser, SubjectAttribute,
 };
 use serde::{Deserialize, Serialize};
+pub use settings::{RestrictedSearch, Settings};
 pub use trust::{Reliability, WriteGate};
 use utoipa::ToSchema;
 
-use crate::{Digest, Name, Principal, Privilege, SensitivityLabels, Time};
+use crate::{Name, Principal, Privilege, Time};
 
 /// One of a group's or fleet's members, or one holder of a clearance or role.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, ToSchema)]
@@ -202,132 +206,11 @@ fn distinct_fields<'de, D: serde::Deserializer<'de>>(
     crate::json::distinct(input).map(Option::unwrap_or_default)
 }
 
-/// Limits on an agent or a service key. They only take away.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Caps {
-    /// If given, only these datasets.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub datasets: Option<Vec<Name>>,
-    /// If given, only records whose labels are all among these; `[]` means unlabelled records only.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub labels: Option<Vec<Name>>,
-    pub read_only: bool,
-}
-
 /// Says that the subject under whose id this entry is kept is the same person as another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Alias {
     pub same_as: Name,
-}
-
-/// Whom a delegate's key may act for.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Delegation {
-    /// If given, only these users and the members of these groups.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub subjects: Option<Vec<Principal>>,
-    /// The groups that it may add to a user's token.
-    pub groups: Vec<Name>,
-}
-
-/// What a service key is and may do.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct KeyTerms {
-    pub subject: Name,
-    #[serde(default)]
-    pub roles: Vec<Name>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fleet: Option<Name>,
-    /// Makes the key an agent that acts for the subject.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub agent: Option<Name>,
-    /// What provenance, and the tenant's gate, call the way in of all that the key writes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pipeline: Option<Name>,
-    #[serde(default)]
-    pub caps: Caps,
-    #[serde(default)]
-    pub delegation: Delegation,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub expires_at: Option<Time>,
-}
-
-/// A service key as stored: its terms, and only a hash of its secret.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ServiceKey {
-    pub terms: KeyTerms,
-    pub secret: Digest,
-    /// The secret before the last rotation, and when it stops working.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub previous: Option<(Digest, Time)>,
-    pub created_at: Time,
-}
-
-impl ServiceKey {
-    /// When the secret with this hash stops working, if it is one of this key's.
-    pub fn accepts_until(&self, secret: Digest) -> Option<Time> {
-        let until = match self.previous {
-            _ if secret == self.secret => Time::NEVER,
-            Some((previous, until)) if secret == previous => until,
-            _ => return None,
-        };
-        Some(until.min(self.terms.expires_at.unwrap_or(Time::NEVER)))
-    }
-}
-
-/// Limits everyone to a list of datasets, besides the records that they own.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RestrictedSearch {
-    pub datasets: Vec<Name>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub until: Option<Time>,
-}
-
-/// Switches for the whole tenant.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// Groups in tokens are ignored, so a removal from a group holds at once.
-    pub authoritative_directory: bool,
-    /// `false` refuses the tokens that `bailiwick token` prints.
-    pub built_in_issuer: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub restricted_search: Option<RestrictedSearch>,
-    /// For the datasets that have none of their own. By default, records are kept for ever.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub retention_days: Option<Days>,
-    /// A deletion in bulk or an erasure of more records than this needs a second admin's approval.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub approval_above: Option<usize>,
-    pub gate: WriteGate,
-    pub data_loss: DataLoss,
-    pub reliability: Reliability,
-    #[serde(skip_serializing_if = "SensitivityLabels::is_empty")]
-    pub sensitivity_labels: SensitivityLabels,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub scim: Option<ScimSettings>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            authoritative_directory: false,
-            built_in_issuer: true,
-            restricted_search: None,
-            retention_days: None,
-            approval_above: None,
-            gate: WriteGate::default(),
-            data_loss: DataLoss::default(),
-            reliability: Reliability::default(),
-            sensitivity_labels: SensitivityLabels::default(),
-            scim: None,
-        }
-    }
 }
 
 /// One kind of directory entry, so that the code for all of them is written once.
@@ -346,10 +229,20 @@ macro_rules! entries {
         }
 
         /// Entries are named within their section.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub enum Section {
             $(#[serde(rename = $name)] $variant,)*
         }
+
+        // By hand, because the derive overlooks the names that this macro gives.
+        impl utoipa::PartialSchema for Section {
+            fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+                let text = utoipa::openapi::ObjectBuilder::new().schema_type(utoipa::openapi::Type::String);
+                text.enum_values(Some([$($name),*])).into()
+            }
+        }
+
+        impl ToSchema for Section {}
 
         impl Section {
             pub fn name(self) -> &'static str {

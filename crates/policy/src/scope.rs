@@ -1,17 +1,17 @@
 //! Who the caller is: verified claims joined with the directory.
 
+mod walk;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use bailiwick_model::directory::{
-    Caps, Connector, Dataset, Depth, FormerGroup, Section, SecurityRole, ServiceKey, Subject,
-};
+use bailiwick_model::directory::{Caps, Dataset, Depth, FormerGroup, Section, SecurityRole, Subject};
 use bailiwick_model::{Error, Limits, Name, Principal, Privilege, Result, Role, TenantId, Time};
 use bailiwick_token::{Claims, Source, Verified};
-use foldhash::HashSet;
+use walk::{Listings, Walk};
 
-use crate::directory::{Listing, Territory};
+use crate::directory::Territory;
 use crate::rule::Rules;
 use crate::{Clause, Directory, Values};
 
@@ -348,9 +348,6 @@ pub(crate) fn is_guest(directory: &Directory, ids: &[Name], claimed: Option<bool
     recorded.chain(claimed).max()
 }
 
-/// Each listing that was reached, with the index of the principal that it lists.
-type Listings<'a> = Vec<(usize, &'a Listing)>;
-
 fn listed<'a>(listings: &'a Listings<'a>, section: Section) -> impl Iterator<Item = &'a str> {
     listings.iter().filter(move |(_, listing)| listing.section == section).map(|(_, listing)| &*listing.name)
 }
@@ -390,80 +387,4 @@ pub(crate) fn counts_from<'a>(
     let was_team =
         holder.as_group().and_then(|id| directory.get::<FormerGroup>(&id)).is_some_and(|former| former.team);
     role.unit.as_ref().or_else(|| directory.unit_of(holder)).or(own_unit.filter(|_| !was_team))
-}
-
-/// Reads the directory at one time, noting when what it read stops being true.
-struct Walk<'a> {
-    directory: &'a Directory,
-    limits: &'a Limits,
-    now: Time,
-    valid_until: Time,
-}
-
-impl<'a> Walk<'a> {
-    fn holds_until(&mut self, until: Time) -> bool {
-        let holds = self.now < until;
-        if holds {
-            self.valid_until = self.valid_until.min(until);
-        }
-        holds
-    }
-
-    fn lapsed(&mut self) -> BTreeSet<(Option<Name>, Name)> {
-        let connectors = self.directory.list::<Connector>().map(|(_, connector)| connector);
-        let lapsed = connectors.filter(|one| one.lapses_at().is_some_and(|end| !self.holds_until(end)));
-        lapsed.map(|one| (one.fleet.clone(), one.dataset.clone())).collect()
-    }
-
-    fn key_caps(&mut self, claims: &Claims) -> Result<Option<Caps>> {
-        let Some(named) = claims.key() else { return Ok(None) };
-        match self.directory.get::<ServiceKey>(&named.name) {
-            Some(key) if key.accepts_until(named.secret).is_some_and(|until| self.holds_until(until)) => {
-                Ok(Some(key.terms.caps.clone()))
-            }
-            _ => Err(bailiwick_token::not_valid()),
-        }
-    }
-
-    /// An exchanged token works only while its delegate's key may act for the user.
-    fn check_delegation(&mut self, claims: &Claims, user: &[Principal]) -> Result<()> {
-        let Source::Exchange(delegate) = &claims.source else { return Ok(()) };
-        let key = delegate.key.as_ref().and_then(|key| self.directory.get::<ServiceKey>(&key.name));
-        let Some(allowed) = key.and_then(|key| key.terms.delegation.subjects.as_ref()) else { return Ok(()) };
-        if self.expand(user.to_vec(), false)?.0.iter().any(|principal| allowed.contains(principal)) {
-            return Ok(());
-        }
-        Err(Error::unauthenticated("the delegate behind this token may not act for its subject"))
-    }
-
-    /// The seeds and every group that holds one of them, at any depth. Each is visited once, so cycles end.
-    fn expand(
-        &mut self,
-        mut principals: Vec<Principal>,
-        through_former: bool,
-    ) -> Result<(Vec<Principal>, Listings<'a>)> {
-        let mut seen = HashSet::default();
-        principals.retain(|principal| seen.insert(principal.clone()));
-        let (mut listings, mut next) = (Vec::new(), 0);
-        while let Some(principal) = principals.get(next) {
-            Limits::check("scope", principals.len(), self.limits.principals, "principals")?;
-            for listing in self.directory.listings(principal) {
-                if !self.holds_until(listing.until) {
-                    continue;
-                }
-                if listing.section == Section::Group
-                    || (through_former && listing.section == Section::FormerGroup)
-                {
-                    let group = Principal::group(&listing.name);
-                    if seen.insert(group.clone()) {
-                        principals.push(group);
-                    }
-                } else {
-                    listings.push((next, listing));
-                }
-            }
-            next += 1;
-        }
-        Ok((principals, listings))
-    }
 }

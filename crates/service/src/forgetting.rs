@@ -8,6 +8,8 @@ mod deletion;
 mod erasure;
 mod export;
 mod mentions;
+mod names;
+mod not_covered;
 mod reach;
 mod replay;
 mod retention;

@@ -1,6 +1,6 @@
 //! Working through an item's targets. Each step may be repeated, by this process or another, at any point.
 
-use bailiwick_audit::{Action, Pseudonym, Touch};
+use bailiwick_audit::{Action, Touch};
 use bailiwick_ledger::Entry;
 use bailiwick_model::directory::{Erased, Section};
 use bailiwick_model::{
@@ -151,54 +151,6 @@ impl Service {
         Err(busy())
     }
 
-    /// What the person does from now on gets a new pseudonym. The old ones lose their name now, or when it is due.
-    pub(super) fn release_audit_names(&self, tenant: &Tenant, terms: &ErasureTerms, now: Time) -> Result<()> {
-        // A request that was under way may have made a pseudonym since the erasure began.
-        let current: Vec<_> =
-            tenant.store.find_pseudonyms(&terms.people)?.into_iter().map(|row| row.pseudonym).collect();
-        self.change_directory_as_operator(tenant, || {
-            change_remains(tenant, terms.people.first().copied(), |erased| {
-                let new: Vec<_> =
-                    current.iter().map(|one| one.0).filter(|id| !erased.pseudonyms.contains(id)).collect();
-                erased.pseudonyms.extend(new);
-                erased.named_until.get_or_insert(now);
-            })
-        })?;
-        tenant.store.release_pseudonyms(&current, false)?;
-        let is_due = |person, erased: &Erased| {
-            terms.people.contains(&person) && erased.named_until.is_some_and(|end| end <= now)
-        };
-        self.forget_audit_names(tenant, is_due).map(drop)
-    }
-
-    /// Destroys what ties some erased subjects' pseudonyms to their names. Returns when the next of the rest is due.
-    pub(super) fn forget_audit_names(
-        &self,
-        tenant: &Tenant,
-        is_due: impl Fn(Digest, &Erased) -> bool,
-    ) -> Result<Time> {
-        tenant.refresh()?;
-        let (mut people, mut pseudonyms, mut next) = (Vec::new(), Vec::new(), Time::NEVER);
-        let directory = tenant.directory();
-        for (name, erased) in directory.list::<Erased>() {
-            let (person, Some(end)) = (name.parse::<Digest>()?, erased.named_until) else { continue };
-            if directory.holds_person(erased) {
-                continue;
-            }
-            if is_due(person, erased) {
-                people.push(person);
-                pseudonyms.extend(erased.pseudonyms.iter().copied().map(Pseudonym));
-            } else {
-                next = next.min(end);
-            }
-        }
-        drop(directory);
-        tenant.store.release_pseudonyms(&pseudonyms, true)?;
-        let forget = |erased: &mut Erased| (erased.pseudonyms, erased.named_until) = (Vec::new(), None);
-        self.change_directory_as_operator(tenant, || change_remains(tenant, people.iter().copied(), forget))
-            .map(|()| next)
-    }
-
     fn verify_gone(&self, tenant: &Tenant, item: &WorkItem) -> Result<()> {
         tenant.refresh()?;
         let reader = tenant.reader()?;
@@ -260,55 +212,6 @@ impl Service {
         Ok(())
     }
 
-    fn not_covered(&self, tenant: &Tenant, terms: &ErasureTerms, item: &WorkItem) -> Vec<String> {
-        let directory = tenant.directory();
-        let mut remains = terms.people.iter().filter_map(|person| directory.remains(*person));
-        let is_held = !terms.self_service && remains.any(|erased| directory.holds_person(erased));
-        let gaps = [
-            (
-                true,
-                "Untagged mentions of the person in records that it does not own and that are not marked as about it, other than those that an admin included.",
-            ),
-            (
-                !terms.include_managed,
-                "Managed records that the person merely owned. They are the company's, and stay without an owner.",
-            ),
-            (
-                terms.include_managed && terms.repeat,
-                "Managed records that lost the person as their owner in an earlier erasure, other than those that an admin included.",
-            ),
-            (
-                true,
-                "Backups made before this erasure. Restoring one with its ledger erases the person again.",
-            ),
-            (
-                true,
-                "Copies that left the server: answers, exports, and what was sent to an embedder, a language model or an audit collector.",
-            ),
-            (
-                item.targets.iter().any(|outcome| outcome.target == Target::Mirror),
-                "The files, replicas and snapshots of the outside index that is the tenant's mirror. Its chunks were deleted through its API.",
-            ),
-            (true, "The operator's global corpus."),
-            (
-                true,
-                "A keyed hash of the person's ids, which keeps its earlier tokens, its deactivation and the denies on it in force.",
-            ),
-            (
-                terms.self_service,
-                "The person's name in the audit trail, for 30 days, unless an admin confirms the erasure sooner.",
-            ),
-            (terms.self_service, "The counts are only of what the person could read when it asked."),
-            (!item.tally.kept.is_empty(), "The records under `kept`, which legal holds keep in the files."),
-            (
-                is_held,
-                "The person's name in a legal hold, and in the audit trail for as long as that hold lasts.",
-            ),
-        ];
-        let gaps = gaps.into_iter().filter(|(applies, _)| *applies).map(|(_, gap)| gap);
-        gaps.chain(self.install.store.beyond_scrubbing().iter().copied()).map(Into::into).collect()
-    }
-
     /// Changes an item that is under way, with whatever else `change` plans, in one commit. Returns it as it then is.
     fn update(
         &self,
@@ -348,7 +251,7 @@ impl Service {
         Err(busy())
     }
 
-    pub(super) fn change_directory_as_operator(
+    pub(crate) fn change_directory_as_operator(
         &self,
         tenant: &Tenant,
         plan: impl Fn() -> Result<Vec<Op>>,
