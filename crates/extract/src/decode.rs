@@ -1,5 +1,7 @@
 //! From bytes to text.
 
+mod code_pages;
+
 use std::borrow::Cow;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
@@ -19,12 +21,15 @@ pub(crate) fn decode_declared(bytes: &[u8], declared: Option<&'static Encoding>)
         if guess.is_single_byte() && has_pound_sign(bytes) { WINDOWS_1252 } else { guess }
     };
     let declared = declared.filter(|encoding| encoding.output_encoding() != UTF_8);
-    let encoding = || match is_mostly_utf8(bytes) {
-        true if bytes.is_ascii() && memchr::memmem::find(bytes, b"\x1b$B").is_some() => ISO_2022_JP,
-        true => UTF_8,
-        false => declared.unwrap_or_else(guess),
+    let narrow = || match (is_mostly_utf8(bytes), declared) {
+        (true, _) if bytes.is_ascii() && memchr::memmem::find(bytes, b"\x1b$B").is_some() => {
+            ISO_2022_JP.decode(bytes).0
+        }
+        (true, _) => UTF_8.decode(bytes).0,
+        (false, Some(declared)) => declared.decode(bytes).0,
+        (false, None) => code_pages::or_older(bytes, guess()),
     };
-    let text = wide(bytes).map_or_else(|| encoding().decode(bytes).0, Cow::Owned);
+    let text = wide(bytes).map_or_else(narrow, Cow::Owned);
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() }
 }
 

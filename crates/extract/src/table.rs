@@ -96,7 +96,7 @@ pub fn is_header(row: &[String], below: &[String]) -> bool {
 }
 
 /// The first row below any titles and notes, if it reads as names.
-fn find_header(rows: &[Vec<String>], least_width: usize) -> Option<usize> {
+pub fn find_header(rows: &[Vec<String>], least_width: usize) -> Option<usize> {
     let widths: Vec<_> = rows.iter().map(|row| filled(row).count()).collect();
     let mut sorted = widths.clone();
     sorted.sort_unstable();

@@ -8,6 +8,8 @@ use crate::writer::Writer;
 
 /// Where two fit equally, the later is the less likely to be part of a value.
 const SEPARATORS: [u8; 4] = *b",|;\t";
+/// For a file of one column.
+const NO_SEPARATOR: u8 = 0x1f;
 const SAMPLE_ROWS: usize = 200;
 
 pub fn write(out: &mut Writer, text: &str) -> Result<(), Refusal> {
@@ -16,13 +18,26 @@ pub fn write(out: &mut Writer, text: &str) -> Result<(), Refusal> {
         [b's', b'e', b'p', b'=', separator] => Some((*separator, rest)),
         _ => None,
     });
-    let (separator, text) = declared.unwrap_or_else(|| {
-        (SEPARATORS.into_iter().max_by_key(|separator| agreement(text, *separator)).unwrap_or(b','), text)
-    });
+    let (separator, text) = declared.unwrap_or_else(|| (guess_separator(text), text));
     let text = with_sound_quotes(text, char::from(separator));
     let rows = records(&text, separator).map(|row| row.map(|row| row.iter().map(str::to_owned).collect()));
     table::write(out, rows.collect::<Result<_, _>>().map_err(Refusal::damaged)?, Header::Likely);
     Ok(())
+}
+
+fn guess_separator(text: &str) -> u8 {
+    let best = SEPARATORS.into_iter().max_by_key(|separator| agreement(text, *separator)).unwrap_or(b',');
+    if matches!(best, b',' | b';') && is_one_column(text, best) { NO_SEPARATOR } else { best }
+}
+
+/// A first line of one field names the only column, unless it is the title of a table. Such a table has a header, and
+/// no space after each separator as a sentence has.
+fn is_one_column(text: &str, separator: u8) -> bool {
+    let rows = records(text, separator).take(SAMPLE_ROWS).flatten();
+    let rows: Vec<Vec<String>> = rows.map(|row| row.iter().map(str::to_owned).collect()).collect();
+    let is_prose = || rows.iter().flat_map(|row| row.iter().skip(1)).all(|cell| cell.starts_with(' '));
+    rows.first().is_some_and(|first| first.len() == 1)
+        && (is_prose() || table::find_header(&rows, 2).is_none())
 }
 
 /// The reader lets a quote that is never closed swallow the rows below it, and misses one that follows a space.

@@ -47,6 +47,16 @@ fn a_csv_is_the_same_with_any_separator_line_end_and_encoding() {
 }
 
 #[test]
+fn a_csv_of_one_column_keeps_its_commas() {
+    for lines in
+        [["Name", "Smith, Jo", "Doe, Al"], ["Price", "3,50", "4,20"], ["Note", "Fine", "Late; again"]]
+    {
+        assert_eq!(extracted("a.csv", lines.join("\n")), lines.join("\n\n"));
+    }
+    assert_eq!(extracted("a.csv", "Name\n\"Smith, Jo\"\nDoe, Al"), "Name\n\nSmith, Jo\n\nDoe, Al");
+}
+
+#[test]
 fn a_stray_quote_swallows_no_rows_and_one_after_a_space_counts() {
     let stray = extracted("a.tsv", "Item\tPrice\n\"Tea\t3\nMilk\t2\n\"Hot\" pie\t4\n");
     let rows =
