@@ -213,6 +213,11 @@ impl Backup {
         &self.folder
     }
 
+    /// Whether the manifest lists this file.
+    pub fn holds(&self, file: &Path) -> bool {
+        self.contents.files.contains_key(file)
+    }
+
     /// Whether the manifest is as the holder of this key wrote it.
     pub fn is_sealed_under(&self, master: &Key) -> bool {
         keyed_hash(&self.manifest.contents, master) == self.manifest.keyed_hash

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::args::Options;
 use crate::client::{Client, Local, Method, segment};
+use crate::operator::Carried;
 use crate::output::{answer, count};
 
 #[derive(Subcommand)]
@@ -52,26 +53,16 @@ pub struct Explain {
     /// read, write, delete, append, append_to, assign or share [default: read]
     #[arg(long, value_parser = |text: &str| json::from_value::<Privilege>(text.into()))]
     action: Option<Privilege>,
-    /// A group that the person's token carries
-    #[arg(long = "group", value_name = "GROUP")]
-    groups: Vec<Name>,
-    /// A role that the person's token carries
-    #[arg(long = "role", value_name = "ROLE")]
-    roles: Vec<Name>,
-    #[arg(long)]
-    fleet: Option<Name>,
-    /// The agent that acts for the person
-    #[arg(long)]
-    agent: Option<Name>,
-    #[arg(long)]
-    guest: bool,
+    #[command(flatten, next_help_heading = "What the person's token carries")]
+    carried: Carried,
 }
 
 pub fn run(options: &Options, command: Command) -> Result<()> {
     let client = Client::connect(options, Local::With(Role::Admin))?;
     match command {
         Command::Explain(explain) => {
-            let Explain { id, subject, action, groups, roles, fleet, agent, guest } = *explain;
+            let Explain { id, subject, action, carried: Carried { groups, roles, fleet, agent, guest } } =
+                *explain;
             let question = Question { record: id, subject, action, groups, roles, fleet, agent, guest };
             let explanation = client.send(Method::POST, "/v1/explain", &question)?;
             answer(options, &explanation, |explanation| explained(&question.subject, explanation))

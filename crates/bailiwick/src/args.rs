@@ -94,6 +94,8 @@ pub enum Command {
     Tenant(operator::TenantCommand),
     /// Propose which nodes of two graphs are the same thing
     Align(align::Arguments),
+    /// Bring the data to this release's format, after a backup; servers of earlier releases stop
+    Upgrade(crate::upgrade::Arguments),
     /// Move the data to the given embedder or chunk size, while search keeps working
     Reindex,
     /// Run the security pack on a temporary install, or against --url with the operator's token

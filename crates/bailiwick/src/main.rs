@@ -4,6 +4,7 @@ mod align;
 mod answers;
 mod args;
 mod audit;
+mod batches;
 mod client;
 mod configuration;
 mod console;
@@ -28,6 +29,7 @@ mod selftest;
 mod serve;
 mod setup;
 mod sharepoint;
+mod upgrade;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -40,6 +42,11 @@ use clap::{CommandFactory, Parser};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    // A core dump would put keys and content on the disk, unsealed.
+    #[cfg(unix)]
+    if let Ok((_, most)) = rlimit::Resource::CORE.get() {
+        _ = rlimit::Resource::CORE.set(0, most);
+    }
     let outcome = run(Arguments::parse());
     audit::sign_last();
     match outcome {
@@ -82,6 +89,7 @@ fn run(Arguments { options, command }: Arguments) -> anyhow::Result<()> {
         Command::Tenant(command) => operator::tenant(&options, command),
         Command::Align(arguments) => align::run(&options, &arguments),
         Command::Db(command) => database::run(&options, command),
+        Command::Upgrade(arguments) => upgrade::run(&options, arguments),
         Command::Reindex => operator::reindex(&options),
         Command::Selftest => selftest::run(&options),
         Command::Doctor => doctor::run(&options),

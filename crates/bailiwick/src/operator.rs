@@ -18,27 +18,34 @@ pub struct Token {
     /// The person or agent whom it is for
     #[arg(long, required_unless_present = "operator")]
     subject: Option<Name>,
-    /// A group that the subject is in; repeat it for several
-    #[arg(long = "group", value_name = "GROUP")]
-    groups: Vec<Name>,
-    /// curator, admin, reviewer, auditor, aligner, delegate, or a name of your own for role:NAME
-    #[arg(long = "role", value_name = "ROLE")]
-    roles: Vec<Name>,
-    /// The walled group of agents that the subject works in
-    #[arg(long)]
-    fleet: Option<Name>,
-    /// The agent that acts for the subject
-    #[arg(long)]
-    agent: Option<Name>,
-    /// A guest is not part of `everyone`
-    #[arg(long)]
-    guest: bool,
+    #[command(flatten)]
+    carried: Carried,
     /// How long it lasts, such as 90s, 1h or 30d
     #[arg(long, default_value = "1h", value_parser = humantime::parse_duration)]
     ttl: Duration,
     /// The operator's token, which keeps tenants and the global corpus
     #[arg(long, conflicts_with_all = ["subject", "groups", "roles", "fleet", "agent", "guest"])]
     operator: bool,
+}
+
+// What a token says of its subject.
+#[derive(Args)]
+pub struct Carried {
+    /// A group that the subject is in; repeat it for several
+    #[arg(long = "group", value_name = "GROUP")]
+    pub groups: Vec<Name>,
+    /// curator, admin, reviewer, auditor, aligner, delegate, or a name of your own for role:NAME
+    #[arg(long = "role", value_name = "ROLE")]
+    pub roles: Vec<Name>,
+    /// The walled group of agents that the subject works in
+    #[arg(long)]
+    pub fleet: Option<Name>,
+    /// The agent that acts for the subject
+    #[arg(long)]
+    pub agent: Option<Name>,
+    /// A guest is not part of `everyone`
+    #[arg(long)]
+    pub guest: bool,
 }
 
 #[derive(Subcommand)]
@@ -92,7 +99,7 @@ pub fn token(options: &Options, token: Token) -> Result<()> {
             if !service.has_tenant(&tenant)? {
                 eprintln!("warning: there is no tenant {tenant:?}; the token will work once it is created");
             }
-            let Token { groups, roles, fleet, agent, guest, .. } = token;
+            let Carried { groups, roles, fleet, agent, guest } = token.carried;
             Claims {
                 groups,
                 roles,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use bailiwick_model::api::Difference;
 use bailiwick_model::{Error, Name, Principal, SystemClock};
-use bailiwick_service::{Damage, Moved, Restore, Restored, Undone};
+use bailiwick_service::{Damage, Moved, Restore, Restored, StillRevoked, Undone};
 use bailiwick_settings::BACKUP_PASSPHRASE;
 use clap::Subcommand;
 
@@ -31,6 +31,9 @@ pub enum Command {
         /// Go on even if there is no ledger; what was erased, deleted or revoked since the backup comes back
         #[arg(long)]
         without_ledger: bool,
+        /// Also bring back the readers and members that were taken away since the backup
+        #[arg(long)]
+        old_access: bool,
     },
 }
 
@@ -70,8 +73,15 @@ pub fn run(options: &Options, command: Command) -> Result<()> {
             })?;
             insist_on_all(&made.left_out, "the backup holds every tenant but")
         }
-        Command::Restore { dir, force, ledger, without_ledger } => {
-            let order = Restore { from: dir, force, ledger, without_ledger, tenant: options.tenant.clone() };
+        Command::Restore { dir, force, ledger, without_ledger, old_access } => {
+            let order = Restore {
+                from: dir,
+                force,
+                ledger,
+                without_ledger,
+                old_access,
+                tenant: options.tenant.clone(),
+            };
             let config = options.local_config()?;
             let restored =
                 bailiwick_service::restore(&config, Arc::new(SystemClock), &order, &|| passphrase(false))?;
@@ -102,7 +112,14 @@ fn describe(restored: &Restored) -> String {
     let tenants = count(restored.tenants.iter().filter(|tenant| tenant.name.is_some()).count(), "tenant");
     let mut lines = vec![format!("Restored {tenants} as of {}.", restored.backup_created_at)];
     for tenant in &restored.tenants {
-        let undone = tenant.undone.as_ref().map(describe_undone).unwrap_or_default();
+        let mut undone = tenant.undone.as_ref().map(describe_undone).unwrap_or_default();
+        let StillRevoked { entries, records } = tenant.still_revoked;
+        if entries + records > 0 {
+            let both = summary(records, entries);
+            undone.push(format!(
+                "access that was taken away stays away in {both}; --old-access brings it back"
+            ));
+        }
         if !undone.is_empty() {
             lines.push(
                 tenant.name.as_ref().map_or("In the global corpus:".into(), |name| format!("In {name:?}:")),
@@ -147,8 +164,8 @@ fn describe_undone(undone: &Undone) -> Vec<String> {
     entries.chain(records).chain(lost).collect()
 }
 
-fn summary(moved: &Moved) -> String {
-    format!("{} and {}", count(moved.records, "record"), count(moved.entries, "directory item"))
+fn summary(records: usize, entries: usize) -> String {
+    format!("{} and {}", count(records, "record"), count(entries, "directory item"))
 }
 
 pub fn export(options: &Options, name: &Name) -> Result<()> {
@@ -159,7 +176,8 @@ pub fn export(options: &Options, name: &Name) -> Result<()> {
         written.as_ref().copied().map_err(Error::unavailable)
     });
     written.and_then(|()| out.flush())?;
-    eprintln!("Exported {}, in the clear.", summary(&moved?));
+    let Moved { records, entries, .. } = moved?;
+    eprintln!("Exported {}, in the clear.", summary(records, entries));
     Ok(())
 }
 
@@ -178,5 +196,7 @@ pub fn import(options: &Options, name: &Name, file: Option<PathBuf>) -> Result<(
             printable(embedder)
         );
     }
-    answer(options, &moved, |moved| format!("Imported {} as the tenant {name}.", summary(moved)))
+    answer(options, &moved, |moved| {
+        format!("Imported {} as the tenant {name}.", summary(moved.records, moved.entries))
+    })
 }

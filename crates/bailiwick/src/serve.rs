@@ -109,18 +109,21 @@ pub fn start_upkeep(service: &Arc<Service>, config: &Config) {
             std::thread::sleep(UPKEEP_EVERY);
         }
     });
-    if config.database.is_some() {
-        let service = service.clone();
-        // On a thread of its own, so that no long job lets drift go unseen.
-        std::thread::spawn(move || {
-            loop {
-                std::thread::sleep(UPKEEP_EVERY);
-                if let Err(error) = service.check_store() {
-                    tracing::error!(%error, "the database failed its check");
-                }
+    let (checked, every) =
+        (service.clone(), if config.database.is_some() { UPKEEP_EVERY } else { QUEUES_EVERY });
+    // On a thread of its own, so that no long job lets drift or an upgrade go unseen.
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(every);
+            match checked.check_store() {
+                Err(error) if error == bailiwick_service::later_format() => break,
+                Err(error) => tracing::error!(%error, "the database failed its check"),
+                Ok(()) => {}
             }
-        });
-    }
+        }
+        tracing::warn!("Stopping, since a later release is taking the data over.");
+        ask_to_stop();
+    });
     // Each on a thread of its own, so that a slow model holds up nothing else.
     let queues = [
         (config.extraction.is_some(), Service::extract_due as fn(&Service) -> bool),
@@ -163,4 +166,14 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 #[cfg(not(unix))]
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     Ok(async { _ = tokio::signal::ctrl_c().await })
+}
+
+#[cfg(unix)]
+fn ask_to_stop() {
+    _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::TERM);
+}
+
+#[cfg(not(unix))]
+fn ask_to_stop() {
+    std::process::exit(0)
 }

@@ -13,7 +13,7 @@ use bailiwick_token::outside::{ClaimPath, ClaimPaths, Preset, TENANT_ID, Tenants
 pub use console::ConsoleClient;
 pub use graph::Graph;
 use serde::{Deserialize, Deserializer, de};
-use url::{Host, Url};
+use url::Url;
 
 #[derive(Clone, Debug)]
 pub struct Issuer {
@@ -185,13 +185,8 @@ pub(crate) fn require(holds: bool, field: &str, otherwise: &str) -> Result<()> {
 /// A URL that keys may come from and secrets may go to.
 pub fn secure_url(text: &str, field: &str) -> Result<Url> {
     let url = Url::parse(text).map_err(|error| Error::invalid(error).at(field))?;
-    let is_loopback = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    let is_secure = url.scheme() == "https" || (url.scheme() == "http" && is_loopback);
+    let is_secure =
+        url.scheme() == "https" || (url.scheme() == "http" && bailiwick_outbound::is_loopback(&url));
     require(is_secure, field, "must start with https://; plain HTTP is for loopback only")?;
     let is_bare = url.username().is_empty() && url.password().is_none() && url.fragment().is_none();
     require(is_bare && !text.contains(char::is_whitespace), field, "must have no login, fragment or spaces")?;

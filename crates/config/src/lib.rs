@@ -33,6 +33,9 @@ pub struct Config {
     #[serde(skip)]
     pub database: Option<String>,
     pub postgres: Postgres,
+    /// By `--environment`.
+    #[serde(skip)]
+    pub is_production: bool,
     /// How long a server goes on answering after SIGTERM, with `/ready` failing, so that a proxy can turn away from it.
     pub drain_seconds: u32,
     /// The folder that keeps a restore from undoing a removal. By default, `ledger` in the data directory.
@@ -103,6 +106,7 @@ impl Default for Config {
             data: None,
             database: None,
             postgres: Postgres::default(),
+            is_production: true,
             drain_seconds: 0,
             ledger: None,
             ledger_mirror: None,

@@ -70,8 +70,9 @@ fn schema<T: JsonSchema>(settings: SchemaSettings) -> Object {
 }
 
 fn run<C: Call>(session: &Session, arguments: Object) -> Result<CallToolResult> {
-    let answer = serde_json::to_value(json::from_value::<C>(arguments.into())?.run(session)?)
-        .map_err(Error::internal)?;
+    let call = json::from_value::<C>(arguments.into())
+        .inspect_err(|error| session.service.note_refusal(session.caller, error))?;
+    let answer = serde_json::to_value(call.run(session)?).map_err(Error::internal)?;
     let mut result = CallToolResult::success(vec![ContentBlock::text(C::as_text(&answer))]);
     result.structured_content = Some(answer);
     Ok(result)

@@ -8,9 +8,9 @@ use bailiwick_config::Config;
 use bailiwick_ledger::Ledger;
 use bailiwick_model::{Error, Id, Result};
 use bailiwick_seal::Key;
-use bailiwick_store::Store;
 pub use bailiwick_store::postgres::SetUp;
 use bailiwick_store::postgres::{Address, Pooling, Postgres, Setup};
+use bailiwick_store::{STEPS, Store};
 use serde::{Deserialize, Serialize};
 
 use crate::install::{Install, create_folder, decode};
@@ -51,6 +51,12 @@ pub(crate) fn connect(config: &Config) -> Result<(Arc<Postgres>, Arc<Key>)> {
 pub fn set_up_database(config: &Config, runtime_role: Option<&str>, may_create: bool) -> Result<SetUp> {
     let setup = Setup { owner: &address(config)?, master: &*master_key(config)?, runtime_role };
     if may_create { setup.init() } else { setup.migrate() }
+}
+
+/// For the database's owner. Without a backup it changes no format.
+pub fn upgrade_database(config: &Config, is_backed_up: bool) -> Result<()> {
+    let setup = Setup { owner: &address(config)?, master: &*master_key(config)?, runtime_role: None };
+    setup.upgrade(if is_backed_up { STEPS } else { &[] }).map(drop)
 }
 
 /// Has the next node's ledger, even an empty one, taken for the install's.

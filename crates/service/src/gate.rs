@@ -71,7 +71,7 @@ impl<'a> Submission<'a> {
     fn untrusted_pipeline(&self, gate: &WriteGate) -> Option<Objection> {
         let unjudged = if self.passed.is_some() { 1 } else { usize::MAX };
         let mut hands = self.record.origin.hands.iter().take(unjudged);
-        hands.any(|hand| gate.untrusted_pipelines.contains(&hand.pipeline)).then(|| Objection {
+        hands.any(|hand| gate.distrusts(&hand.pipeline)).then(|| Objection {
             rule: Name::literal("untrusted_pipeline"),
             reason: "It came through a pipeline that the tenant does not trust.".into(),
             passage: None,

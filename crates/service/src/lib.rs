@@ -35,6 +35,7 @@ mod sight;
 mod tenant;
 mod tenants;
 mod trail;
+mod upgrade;
 mod words;
 
 use std::sync::Arc;
@@ -51,8 +52,9 @@ use bailiwick_model::{Clock, Error, Limits, Name, Result, Time};
 pub use bailiwick_outside::api as indexes;
 pub use bailiwick_policy::answer;
 use bailiwick_seal::Signer;
-use bailiwick_store::sqlite::InUse;
-pub use cluster::{SetUp, forget_ledger, set_up_database};
+use bailiwick_store::sqlite::{InUse, check_format};
+pub use bailiwick_store::{FORMAT_VERSION, later_format};
+pub use cluster::{SetUp, forget_ledger, set_up_database, upgrade_database};
 use content::Pipelines;
 use data_loss::Providers;
 use disk::Disk;
@@ -62,10 +64,13 @@ pub use identity::Caller;
 use identity::Door;
 use install::Install;
 pub use moving::{Move, Placed, move_tenant};
-pub use recovery::{BackedUp, Damage, Moved, Restore, Restored, RestoredTenant, Undone, backup, restore};
+pub use recovery::{
+    BackedUp, Damage, Moved, Restore, Restored, RestoredTenant, StillRevoked, Undone, backup, restore,
+};
 pub use reindex::ReindexProgress;
 pub use sessions::{SignedIn, Ticket};
 use tenant::OpenTenants;
+pub use upgrade::upgrade_folder;
 
 pub struct Service {
     limits: Limits,
@@ -136,6 +141,8 @@ impl Service {
         let folder = config.data_dir()?;
         install::create_folder(&folder)?;
         let (disk, lock) = (Disk::new(&folder, config), InUse::shared(&folder)?);
+        check_format(&folder)?;
+        recovery::mark_new_install(config, &folder)?;
         disk.make_room();
         // A restore may bring another master key.
         recovery::settle(&folder, &config.ledger_dir()?)?;
@@ -209,6 +216,7 @@ impl Service {
     }
 
     /// Looks for drift in the database's roles, grants and policies. While there is any, every request gets 503.
+    /// It fails with [`later_format`] once a later release has begun to upgrade the data.
     pub fn check_store(&self) -> Result<()> {
         self.install.store.check()
     }

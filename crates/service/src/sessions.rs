@@ -4,17 +4,20 @@
 //! credential, which is checked on every request like any other. That is sealed under the ticket, which only the
 //! browser has: the store and the master key together open no session, and keep no erased person's name.
 
+mod ended;
+
 use std::time::Duration;
 
 use bailiwick_audit::Action;
 use bailiwick_issuers::Authorization;
 use bailiwick_model::api::{Me, SignInLink};
-use bailiwick_model::{Error, Name, RequestId, Result, Role, Time};
+use bailiwick_model::{Digest, Error, Name, RequestId, Result, Role, Time};
 use bailiwick_seal::{Key, Secret};
 use bailiwick_store::Store;
 use bailiwick_token::{fingerprint, not_valid};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use ended::Ended;
 
 use crate::{Caller, Service};
 
@@ -60,8 +63,12 @@ impl Ticket {
         self.proof(&self.proof(of)) == self.proof(given)
     }
 
+    fn digest(&self, purpose: Purpose) -> Digest {
+        self.key.hash(&[b"slot", &[purpose as u8]])
+    }
+
     fn slot(&self, purpose: Purpose) -> String {
-        format!("{PREFIX}{}", self.key.hash(&[b"slot", &[purpose as u8]]))
+        format!("{PREFIX}{}", self.digest(purpose))
     }
 }
 
@@ -113,7 +120,7 @@ impl Service {
         let spent = || Error::unauthenticated("this link has been used or has expired; ask for a new one");
         let link = Ticket::parse(code).map_err(|_| spent())?;
         let (stored, credential) = self.find_ticket(&link, Purpose::Link)?.ok_or_else(spent)?;
-        if !self.install.store.swap_setting(&link.slot(Purpose::Link), Some(&stored), None)? {
+        if !self.end_ticket(&link, Purpose::Link, &stored)? {
             return Err(spent());
         }
         self.sign_in(&credential, request_id)
@@ -158,7 +165,7 @@ impl Service {
     pub fn sign_out(&self, ticket: &Ticket, request_id: RequestId) -> Result<()> {
         let (caller, slot) = (self.session_caller(ticket, request_id), ticket.slot(Purpose::Session));
         if let Some(stored) = self.install.store.setting(&slot)? {
-            self.install.store.swap_setting(&slot, Some(&stored), None)?;
+            self.end_ticket(ticket, Purpose::Session, &stored)?;
         }
         // A refusal is in the trail too, and the session is over either way.
         _ = caller.and_then(|caller| self.call(&caller, Action::SignOut, |_| Ok(())));
@@ -167,7 +174,17 @@ impl Service {
 
     /// Removes the sessions and links that have ended.
     pub(crate) fn sweep_tickets(&self) -> Result<()> {
-        remove_tickets(&*self.install.store, self.now())
+        remove_tickets(&*self.install.store, self.now())?;
+        Ended::beside(&self.install.ledger).sweep(self.now())
+    }
+
+    /// Returns whether it was this request that ended it.
+    fn end_ticket(&self, ticket: &Ticket, purpose: Purpose, stored: &[u8]) -> Result<bool> {
+        let is_first = self.install.store.swap_setting(&ticket.slot(purpose), Some(stored), None)?;
+        if let Some((end, _)) = split(stored) {
+            Ended::beside(&self.install.ledger).add(ticket.digest(purpose), end)?;
+        }
+        Ok(is_first)
     }
 
     fn session_caller(&self, ticket: &Ticket, request_id: RequestId) -> Result<Caller> {
@@ -193,6 +210,11 @@ impl Service {
     fn find_ticket(&self, ticket: &Ticket, purpose: Purpose) -> Result<Option<(Vec<u8>, String)>> {
         let stored = self.install.store.setting(&ticket.slot(purpose))?;
         let live = stored.as_deref().and_then(split).filter(|(end, _)| self.now() < *end);
+        if let Some((end, _)) = live
+            && Ended::beside(&self.install.ledger).has(ticket.digest(purpose), end)?
+        {
+            return Ok(None);
+        }
         let opened = live.and_then(|(end, sealed)| {
             ticket.key.open(&[&[purpose as u8], &end.micros().to_be_bytes()], sealed.into()).ok()
         });

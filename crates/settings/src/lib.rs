@@ -103,6 +103,7 @@ impl Settings {
         secrets.refuse_unknown(&named)?;
 
         let mut config = layers.config()?;
+        config.is_production = environment == PRODUCTION;
         secrets.fill_in(&mut config);
         Ok(Self { config, layers, secrets })
     }

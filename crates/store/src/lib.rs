@@ -2,6 +2,7 @@
 //! or search. `tests/conformance.rs` says what every implementation must do.
 
 mod copy;
+mod format;
 mod group_commit;
 pub mod postgres;
 mod rows;
@@ -13,11 +14,9 @@ use std::sync::Arc;
 use bailiwick_audit::{Pending, Pseudonym};
 use bailiwick_model::{Digest, Error, Id, Name, Result, TenantId, Time};
 pub use copy::{Layer, Piece, copy, hand_over};
+pub use format::{FORMAT_VERSION, STEPS, Step, later_format};
 pub use rows::*;
 pub use trail::{Moment, Trail};
-
-/// The version of everything that is stored. A newer one is refused untouched.
-pub const FORMAT_VERSION: u32 = 1;
 
 /// What all tenants share: settings, and the list of tenants.
 pub trait Store: Send + Sync {
@@ -57,10 +56,8 @@ pub trait Store: Send + Sync {
 
     fn open(&self, tenant: TenantId) -> Arc<dyn TenantStore>;
 
-    /// Whether the store is still safe to serve from. While it is not, it refuses everything else.
-    fn check(&self) -> Result<()> {
-        Ok(())
-    }
+    /// Whether the store is still safe to serve from. It fails with [`later_format`] once an upgrade has begun.
+    fn check(&self) -> Result<()>;
 
     fn setting(&self, name: &str) -> Result<Option<Vec<u8>>> {
         Ok(self.settings(name)?.into_iter().find(|(found, _)| found == name).map(|(_, value)| value))

@@ -17,6 +17,7 @@ mod snapshot;
 mod tenant;
 mod trail;
 mod transfer;
+mod upgrade;
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -30,6 +31,7 @@ pub use files::TenantFiles;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use tenant::SqliteTenant;
+pub use upgrade::{check_format, take_steps, upgrade};
 
 use crate::{NewTenantRow, State, Store, TenantRow, TenantStore};
 
@@ -291,5 +293,12 @@ impl Store for Sqlite {
 
     fn open(&self, tenant: TenantId) -> Arc<dyn TenantStore> {
         self.handle(tenant)
+    }
+
+    fn check(&self) -> Result<()> {
+        match &self.root {
+            Place::Disk(folder) => upgrade::check_no_upgrade_waits(folder),
+            Place::Memory(_) => Ok(()),
+        }
     }
 }

@@ -11,6 +11,7 @@ use bailiwick_model::api::{
 use bailiwick_model::{Code, Evidence, Fraction, LinkStatus, Name, RecordId, Role};
 
 use crate::args::Options;
+use crate::batches::{refusable, sift};
 use crate::client::{Client, Local, Method, code_of};
 use crate::output::{answer, count, printable};
 
@@ -65,22 +66,15 @@ fn once(client: &Client, fleets: &[Name; 2], threshold: f32) -> Result<FiledProp
     let new = found.iter().filter(|proposal| !pending.contains(&(proposal.a, proposal.b)));
     let new = new.map(|proposal| request(proposal, &graphs)).collect::<Result<Vec<_>>>()?;
     let mut filed = FiledProposals { proposals: Vec::new() };
-    new.chunks(BATCH).try_for_each(|batch| send(client, batch, &mut filed)).map(|()| filed)
-}
-
-/// A memory that has gone since the snapshot must not hold back the other proposals.
-fn send(client: &Client, batch: &[NewProposal], filed: &mut FiledProposals) -> Result<()> {
-    match client.send::<FiledProposals>(
-        Method::POST,
-        "/v1/proposals",
-        &NewProposals { proposals: batch.into() },
-    ) {
-        Ok(answer) => filed.proposals.extend(answer.proposals),
-        Err(error) if code_of(&error) != Some(Code::NotFound) => return Err(error),
-        Err(_) if batch.len() == 1 => {}
-        Err(_) => batch.chunks(batch.len().div_ceil(2)).try_for_each(|half| send(client, half, filed))?,
+    for batch in new.chunks(BATCH) {
+        // A pair is dropped if one of its memories has gone since the snapshot.
+        sift(batch, &mut |some| {
+            let answer = client.send(Method::POST, "/v1/proposals", &NewProposals { proposals: some.into() });
+            let answer = refusable::<FiledProposals>(&[Code::NotFound], answer)?;
+            Ok(answer.map(|answer| filed.proposals.extend(answer.proposals)))
+        })?;
     }
-    Ok(())
+    Ok(filed)
 }
 
 fn graph(fleet: &FleetGraph, places: &HashMap<RecordId, usize>, dimensions: usize) -> Result<Graph> {

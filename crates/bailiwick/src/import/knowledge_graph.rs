@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Report, Row};
 use crate::args::Options;
+use crate::batches::sift;
 use crate::client::{Client, Local};
 
 const BATCH: usize = 2_000;
@@ -77,7 +78,11 @@ pub fn import(options: &Options, rows: Vec<Row>, report: &mut Report) -> Result<
     for tool in ["create_entities", "add_observations", "create_relations"] {
         let own: Vec<_> =
             wanted.iter().map(|(_, fact)| fact).filter(|fact| fact.request().0 == tool).collect();
-        own.chunks(BATCH).try_for_each(|batch| send(&client, batch, &mut refusals))?;
+        for batch in own.chunks(BATCH) {
+            refusals.extend(
+                sift(batch, &mut |some| send(&client, some))?.into_iter().map(|(fact, why)| (*fact, why)),
+            );
+        }
     }
     // What counts is what can be read back.
     let after = stored(&client)?;
@@ -101,18 +106,11 @@ fn stored(client: &Client) -> Result<HashSet<Fact>> {
     Ok(entities.into_iter().flat_map(facts).chain(relations.into_iter().map(Fact::Relation)).collect())
 }
 
-/// A batch that is refused is halved until the facts at fault are found. Those that were stored are skipped again.
-fn send<'f>(client: &Client, batch: &[&'f Fact], refusals: &mut Vec<(&'f Fact, String)>) -> Result<()> {
-    let Some((tool, list, _)) = batch.first().map(|fact| fact.request()) else { return Ok(()) };
+/// A batch that is refused may be stored in part. What was stored is skipped when it comes again.
+fn send(client: &Client, batch: &[&Fact]) -> Result<Result<(), String>> {
+    let Some((tool, list, _)) = batch.first().map(|fact| fact.request()) else { return Ok(Ok(())) };
     let arguments = Object::from_iter([(list.into(), batch.iter().map(|fact| fact.request().2).collect())]);
-    match (refusal(&crate::mcp::call(client, ToolSet::KnowledgeGraph, tool, arguments)?), batch) {
-        (None, _) => {}
-        (Some(why), [fact]) => refusals.push((fact, why)),
-        (Some(_), _) => {
-            batch.chunks(batch.len().div_ceil(2)).try_for_each(|half| send(client, half, refusals))?
-        }
-    }
-    Ok(())
+    Ok(refusal(&crate::mcp::call(client, ToolSet::KnowledgeGraph, tool, arguments)?).map_or(Ok(()), Err))
 }
 
 fn refusal(result: &CallToolResult) -> Option<String> {

@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use super::{Report, Row};
 use crate::args::Options;
+use crate::batches::{FAULT_OF_INPUT, refusable, sift};
 use crate::client::{Client, Local, Method, code_of};
 
 const BATCH: usize = 200;
@@ -94,7 +95,12 @@ pub fn import(options: &Options, rows: Vec<Row>, report: &mut Report) -> Result<
             continue;
         }
         for batch in memories.chunks(BATCH) {
-            send(&as_user()?, batch, report)?;
+            let user = as_user()?;
+            for ((at, _), error) in
+                sift(batch, &mut |some| refusable(FAULT_OF_INPUT, send(&user, some, report)))?
+            {
+                report.lose(at, error);
+            }
         }
     }
     Ok(())
@@ -138,23 +144,12 @@ fn memory(row: Value) -> bailiwick_model::Result<(Option<Name>, NewMemory)> {
 
 fn send(client: &Client, batch: &[(String, NewMemory)], report: &mut Report) -> Result<()> {
     let memories = batch.iter().map(|(_, memory)| memory.clone()).collect();
-    match (client.send::<WrittenMemories>(Method::POST, "/v1/memories", &NewMemories { memories }), batch) {
-        (Ok(written), _) => {
-            for ((at, _), memory) in batch.iter().zip(written.memories) {
-                match (memory.reason, memory.status) {
-                    (Some(reason), _) => report.lose(at, format!("it waits in quarantine. {reason}")),
-                    (None, Status::Unchanged) => report.unchanged += 1,
-                    (None, _) => report.imported += 1,
-                }
-            }
-        }
-        (Err(error), _) if !matches!(code_of(&error), Some(Code::Invalid | Code::TooLarge)) => {
-            return Err(error);
-        }
-        (Err(error), [(at, _)]) => report.lose(at, error),
-        // One memory that is refused must not hold back the others.
-        (Err(_), _) => {
-            batch.chunks(batch.len().div_ceil(2)).try_for_each(|half| send(client, half, report))?
+    let written: WrittenMemories = client.send(Method::POST, "/v1/memories", &NewMemories { memories })?;
+    for ((at, _), memory) in batch.iter().zip(written.memories) {
+        match (memory.reason, memory.status) {
+            (Some(reason), _) => report.lose(at, format!("it waits in quarantine. {reason}")),
+            (None, Status::Unchanged) => report.unchanged += 1,
+            (None, _) => report.imported += 1,
         }
     }
     Ok(())

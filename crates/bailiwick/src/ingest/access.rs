@@ -1,6 +1,5 @@
 //! What access a file's document is to have.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -84,7 +83,7 @@ impl Look<'_> {
         }
         if let Some(terms) = terms {
             for most in terms.at_most.iter().filter(|_| self.permissions.is_none()) {
-                access.readers = in_both(&access.readers, most);
+                access.readers = Access::readers_in_both(&access.readers, most);
             }
             access.deny.extend(terms.deny.iter().cloned());
             access.labels.extend(terms.labels.iter().cloned());
@@ -99,22 +98,8 @@ pub fn narrowed(old: &Access, wanted: Option<&Access>) -> Access {
     let Some(wanted) = wanted else {
         return Access { readers: Vec::new(), shares: Vec::new(), ..old.canonical() };
     };
-    Access {
-        readers: in_both(&old.readers, &wanted.readers),
-        deny: [&old.deny[..], &wanted.deny].concat(),
-        labels: [&old.labels[..], &wanted.labels].concat(),
-        ..old.clone()
-    }
-    .canonical()
-}
-
-fn in_both(these: &[Principal], those: &[Principal]) -> Vec<Principal> {
-    let [these, those] = [these, those].map(BTreeSet::from_iter);
-    let covers = |readers: &BTreeSet<&Principal>, one: &Principal| {
-        readers.contains(one) || readers.contains(&Principal::EVERYONE)
-    };
-    let readers = these.union(&those).filter(|one| covers(&these, one) && covers(&those, one));
-    readers.map(|one| (*one).clone()).collect()
+    // A file says nothing of shares.
+    Access { shares: old.shares.clone(), ..old.within(wanted) }.canonical()
 }
 
 /// The request that makes `new` of `old`, if they differ. Unless it adds a label, it leaves the labels to the server,

@@ -8,10 +8,11 @@ use bailiwick_model::api::{
     AccessByKey, DeleteByKey, KeptDocument, KeyOutcomes, KeyedAccess, Me, NewDocuments, RecordView,
     WrittenDocument, WrittenDocuments,
 };
-use bailiwick_model::{Code, Name, SensitivityLabels};
+use bailiwick_model::{Name, SensitivityLabels};
 
 use super::Arguments;
-use crate::client::{Client, Method, code_of};
+use crate::batches::{FAULT_OF_INPUT, refusable, sift};
+use crate::client::{Client, Method};
 
 const KEYS_IN_A_CALL: usize = 1000;
 
@@ -52,23 +53,17 @@ impl<'a> Documents<'a> {
 
     /// Returns the changes that were refused, by key and with the reason. One does not hold up the others.
     pub fn set_access(&self, changes: &[KeyedAccess]) -> Result<Vec<(String, String)>> {
+        let mut send = |some: &[KeyedAccess]| {
+            let (dataset, documents) = (Some(self.dataset.clone()), some.to_vec());
+            let batch = AccessByKey { dataset, documents, keep_restrictions: false };
+            let answer = self.client.send::<KeyOutcomes>(Method::PUT, "/v1/documents/access", &batch);
+            refusable(FAULT_OF_INPUT, answer.map(drop))
+        };
         let mut refused = Vec::new();
-        for some in changes.chunks(KEYS_IN_A_CALL).filter(|_| !self.dry_run) {
-            let batch = AccessByKey {
-                dataset: Some(self.dataset.clone()),
-                documents: some.to_vec(),
-                keep_restrictions: false,
-            };
-            match (self.client.send::<KeyOutcomes>(Method::PUT, "/v1/documents/access", &batch), some) {
-                (Ok(_), _) => {}
-                (Err(error), _) if !is_fault_of_input(&error) => return Err(error),
-                (Err(error), [one]) => refused.push((one.key.clone(), error.to_string())),
-                (Err(_), _) => {
-                    for half in some.chunks(some.len().div_ceil(2)) {
-                        refused.extend(self.set_access(half)?);
-                    }
-                }
-            }
+        for batch in changes.chunks(KEYS_IN_A_CALL).filter(|_| !self.dry_run) {
+            refused.extend(
+                sift(batch, &mut send)?.into_iter().map(|(one, why)| (one.key.clone(), why.to_string())),
+            );
         }
         Ok(refused)
     }
@@ -79,9 +74,4 @@ impl<'a> Documents<'a> {
             self.client.send::<KeyOutcomes>(Method::POST, "/v1/documents/deletions", &batch).map(drop)
         })
     }
-}
-
-/// Whether a refusal is of one file, so that the others can go on.
-pub fn is_fault_of_input(error: &anyhow::Error) -> bool {
-    matches!(code_of(error), Some(Code::Invalid | Code::TooLarge))
 }

@@ -12,11 +12,11 @@ use parking_lot::Mutex;
 
 use super::Job;
 use super::access::{Wanted, change, first, narrowed};
-use super::documents::is_fault_of_input;
 use super::report::{Action, Omission};
 use super::revision::{self, Stamp};
 use super::settle::Changes;
 use super::walk::File;
+use crate::batches::{FAULT_OF_INPUT, refusable, sift};
 use crate::output::printable;
 
 /// Small enough for the bar to move while the local model embeds, large enough to share commits.
@@ -192,7 +192,7 @@ impl Job<'_> {
                 batch.push(one);
             }
             if has_paused || bytes >= BATCH_BYTES || batch.len() >= BATCH_FILES {
-                stored |= self.send(&mut std::mem::take(&mut batch))?;
+                stored |= self.send(&std::mem::take(&mut batch))?;
                 bytes = 0;
             }
             if has_ended {
@@ -201,32 +201,26 @@ impl Job<'_> {
         }
     }
 
-    fn send(&self, batch: &mut [Ready]) -> Result<bool> {
-        let Some(first) = batch.first() else { return Ok(false) };
-        self.reporter.bar.set_message(printable(&first.file.key));
-        let request = NewDocuments {
-            documents: batch.iter_mut().map(|one| std::mem::take(&mut one.document)).collect(),
-        };
-        let error = match self.documents.write(&request) {
-            Ok(written) => return self.follow_up(batch, written),
-            Err(error) if is_fault_of_input(&error) => error,
-            Err(error) => return Err(error),
-        };
-        batch.iter_mut().zip(request.documents).for_each(|(one, document)| one.document = document);
-        match batch {
-            [Ready { file, old, document, .. }] if !document.sensitivity.is_empty() => {
-                self.hold_back(file, old.as_ref(), &error.to_string(), false).map(|()| false)
+    fn send(&self, batch: &[Ready]) -> Result<bool> {
+        let mut stored = false;
+        let refused = sift(batch, &mut |some| {
+            self.reporter.bar.set_message(printable(&some[0].file.key));
+            let request = NewDocuments { documents: some.iter().map(|one| one.document.clone()).collect() };
+            match refusable(FAULT_OF_INPUT, self.documents.write(&request))? {
+                Ok(written) => stored |= self.follow_up(some, written)?,
+                Err(why) => return Ok(Err(why)),
             }
-            [Ready { file, .. }] => {
+            Ok(Ok(()))
+        })?;
+        for (Ready { file, old, document, .. }, why) in refused {
+            if document.sensitivity.is_empty() {
                 self.backlog.set_aside(file, false);
-                self.reporter.leave_out(file.path(), Omission::Failed, error);
-                Ok(false)
+                self.reporter.leave_out(file.path(), Omission::Failed, why);
+            } else {
+                self.hold_back(file, old.as_ref(), &why.to_string(), false)?;
             }
-            // One file that is refused must not hold back the others.
-            _ => batch
-                .chunks_mut(batch.len().div_ceil(2))
-                .try_fold(false, |any, half| Ok(any | self.send(half)?)),
         }
+        Ok(stored)
     }
 
     /// Takes away again whatever access the files have lost while their documents were on the way.

@@ -19,7 +19,7 @@ fn install_with_server() -> Option<(Install, &'static bailiwick_store::postgres:
 }
 
 #[track_caller]
-fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+pub fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     let wait = || std::thread::sleep(Duration::from_millis(100));
     (0..900).find_map(|_| attempt().or_else(|| (wait(), None).1)).expect("it never happened")
 }

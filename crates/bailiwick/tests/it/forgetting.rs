@@ -16,7 +16,7 @@ use std::sync::Arc;
 use bailiwick_model::ManualClock;
 use serde_json::{Value, json};
 
-use crate::support::{Identity, Person, World};
+use crate::support::{Identity, Person, World, files_in};
 
 const DAY: u64 = 86_400;
 
@@ -46,11 +46,6 @@ fn on_disk(folder: &Path, clock: &Arc<ManualClock>) -> World {
 fn sorted(mut texts: Vec<String>) -> Vec<String> {
     texts.sort();
     texts
-}
-
-fn files_in(folder: &Path) -> Vec<std::path::PathBuf> {
-    let walk = ignore::WalkBuilder::new(folder).standard_filters(false).build();
-    walk.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file()).collect()
 }
 
 /// Makes `to` a copy of a data directory that nothing has open, but for the ledger, which stays as it is.

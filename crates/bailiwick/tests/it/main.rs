@@ -33,4 +33,5 @@ mod selftest;
 mod serving;
 mod sharepoint;
 mod sign_in;
+mod stored;
 mod support;

@@ -88,14 +88,3 @@ fn the_data_opens_with_its_master_key_and_no_other() {
     assert!(with(&key).contains("walrus"));
     assert!(!file.exists());
 }
-
-#[test]
-fn data_of_a_later_format_is_refused() {
-    let install = Install::new("none");
-    install.run(&["remember", "walrus"]);
-    Connection::open(install.data().join("system.db"))
-        .unwrap()
-        .pragma_update(None, "user_version", 999)
-        .unwrap();
-    assert!(install.fails(&["search", "walrus"]).contains("upgrade Bailiwick"));
-}

@@ -2,11 +2,13 @@
 //! [`Person`] who calls either.
 
 mod cluster;
+mod folders;
 mod install;
 mod person;
 mod world;
 
 pub use cluster::Cluster;
+pub use folders::{copy_folder, files_in};
 pub use install::{Install, Server};
 pub use person::{Answer, Person, escaped, texts, tool_call};
 pub use world::{Identity, World};

@@ -22,6 +22,18 @@ impl Default for WriteGate {
     }
 }
 
+impl WriteGate {
+    pub fn distrusts(&self, pipeline: &Name) -> bool {
+        judged_as(pipeline).any(|name| self.untrusted_pipelines.contains(&name))
+    }
+}
+
+/// Whoever can call the API can take these ways in too, so they are trusted no further than it is.
+fn judged_as(pipeline: &Name) -> impl Iterator<Item = Name> {
+    let is_open_to_any_token = matches!(&**pipeline, "mcp" | "mem0" | "console");
+    std::iter::once(pipeline.clone()).chain(is_open_to_any_token.then_some(Name::literal("api")))
+}
+
 /// Keeps a writer from winning every conflict by claiming certainty.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -45,7 +57,8 @@ impl Reliability {
         let of_hand = |hand: &Hand| {
             let ids = hand.by.as_user().into_iter().chain(hand.agent.clone()).flat_map(|id| selves(&id));
             let subject = ids.filter_map(|id| Some(self.subjects.get(&id)?.get())).fold(1.0, f64::min);
-            subject * self.pipelines.get(&hand.pipeline).map_or(1.0, |weight| weight.get())
+            let ways = judged_as(&hand.pipeline).filter_map(|name| Some(self.pipelines.get(&name)?.get()));
+            subject * ways.fold(1.0, f64::min)
         };
         confidence.get().min(self.max_confidence.get()) * hands.iter().map(of_hand).fold(1.0, f64::min)
     }

@@ -94,7 +94,7 @@ impl Service {
             }
             // It would change which claim wins, with no reviewer seeing it.
             let pipeline = call.pipeline();
-            if call.tenant.directory().settings().gate.untrusted_pipelines.contains(&pipeline) {
+            if call.tenant.directory().settings().gate.distrusts(&pipeline) {
                 return Err(Error::forbidden("an untrusted pipeline cannot re-score; write a new assertion"));
             }
             if claim.confidence != new.confidence {

@@ -49,6 +49,7 @@ pub fn backup(config: &Config, clock: Arc<dyn Clock>, to: &Path, passphrase: Pas
         Some(_) => (super::cluster::back_up(&*service.install.store, to)?, Vec::new()),
         None => copy_files(&service, &data, to)?,
     };
+    super::purpose::mark_backup(config, to)?;
     remove_all_tickets(&Sqlite::for_copy(to)?)?;
     // Last, so that it has what was removed while the tenants were being copied.
     copy_ledger(service.install.ledger.folder(), &to.join(LEDGER))?;
@@ -82,7 +83,7 @@ fn copy_files(service: &Service, data: &Path, to: &Path) -> Result<(Copied, Vec<
 }
 
 /// `path` need not exist yet.
-pub(super) fn is_inside(path: &Path, folder: &Path) -> bool {
+pub fn is_inside(path: &Path, folder: &Path) -> bool {
     let path = std::path::absolute(path).unwrap_or_default();
     let existing = path.ancestors().find_map(|above| above.canonicalize().ok());
     existing.zip(folder.canonicalize().ok()).is_some_and(|(path, folder)| path.starts_with(folder))

@@ -9,14 +9,14 @@ use bailiwick_backup::Backup;
 use bailiwick_config::Config;
 use bailiwick_model::{Clock, Error, Name, RequestId, Result, TenantId, Time};
 use bailiwick_seal::{Key, Secret};
-use bailiwick_store::TenantRow;
-use bailiwick_store::sqlite::{InUse, Sqlite, TenantFiles};
+use bailiwick_store::sqlite::{InUse, Sqlite, TenantFiles, take_steps};
+use bailiwick_store::{STEPS, TenantRow};
 use serde::Serialize;
 
 use super::ledgers::Ledgers;
 use super::staging::Staging;
 use super::survey::Survey;
-use super::{Damage, LEDGER, Passphrase, Undone};
+use super::{Damage, LEDGER, Passphrase, StillRevoked, Undone, purpose};
 use crate::Service;
 use crate::disk::Disk;
 use crate::install::{Install, MASTER_KEY_FILE, known_master_key};
@@ -32,6 +32,8 @@ pub struct Restore {
     pub ledger: Option<PathBuf>,
     /// Goes on even if what was removed since the backup cannot be known.
     pub without_ledger: bool,
+    /// Also brings back the readers and members that were taken away since.
+    pub old_access: bool,
     pub tenant: Option<Name>,
 }
 
@@ -56,6 +58,7 @@ pub struct RestoredTenant {
     pub trail_goes_on: bool,
     /// `None` if there was nothing to compare with, or it could not be read.
     pub undone: Option<Undone>,
+    pub still_revoked: StillRevoked,
 }
 
 /// A restore that has passed its checks.
@@ -84,10 +87,11 @@ pub fn restore(
     order: &Restore,
     passphrase: Passphrase,
 ) -> Result<Restored> {
+    let (data, backup) = (config.data_dir()?, Backup::open(&order.from)?);
+    purpose::admit(config, &backup)?;
     if config.database.is_some() {
         return super::cluster::restore_to_database(config, clock, order, passphrase);
     }
-    let (data, backup) = (config.data_dir()?, Backup::open(&order.from)?);
     let is_whole = order.tenant.is_none() || !Sqlite::has_remains_in(&data);
     if is_whole && !order.force && Sqlite::has_remains_in(&data) {
         return Err(needs_force(&format!("{} already holds data", data.display())));
@@ -148,6 +152,7 @@ impl Restoring<'_> {
     pub fn stage(&self, staging: &Staging) -> Result<Service> {
         let folder = &staging.folder;
         self.backup.unpack(&|path| !path.starts_with(LEDGER) && is_of(&self.chosen, path), folder)?;
+        take_steps(folder, STEPS)?;
         let install = Install::open(folder, InUse::shared(folder)?, &self.master, &folder.join(LEDGER))?;
         Service::new(install, Disk::default(), self.config, self.clock.clone())
     }
@@ -171,7 +176,7 @@ impl Restoring<'_> {
         former: Option<&Former>,
         trail_goes_on: bool,
     ) -> Result<(RestoredTenant, Survey, Event)> {
-        let name = row.tenant.name.clone();
+        let (name, copied_at) = (row.tenant.name.clone(), staged.install.store.open(row.tenant.id).head()?);
         staged.install.ledger.of(row.tenant.id).demand_replay(Vec::new())?;
         staged.tenants.close(name.as_ref());
         let (tenant, _) = staged.fresh(name.as_ref())?;
@@ -179,13 +184,17 @@ impl Restoring<'_> {
         if let Some(former) = former.filter(|_| trail_goes_on) {
             survey.keep_unnamed(&tenant, &former.tenant)?;
         }
+        let still_revoked = match former.filter(|_| !self.order.old_access) {
+            Some(former) => staged.revoke_again(&former.tenant, &tenant, copied_at)?,
+            None => StillRevoked::default(),
+        };
         let undone = former.and_then(|former| Undone::between(&former.tenant, &tenant).ok());
         let mut event = staged.alarming(&tenant, Action::Restore, Alert::Restored, self.request_id)?;
         event
             .records
             .extend(undone.iter().flat_map(|undone| &undone.records).map(|record| Touch::asked(record.id)));
         staged.tenants.close(name.as_ref());
-        Ok((RestoredTenant { name, trail_goes_on, undone }, survey, event))
+        Ok((RestoredTenant { name, trail_goes_on, undone, still_revoked }, survey, event))
     }
 }
 

@@ -28,6 +28,7 @@ impl Restoring<'_> {
         if !self.order.force && Sqlite::has_remains_in(&data) {
             return Err(needs_force(&format!("{} already holds data", data.display())));
         }
+        super::mark_new_install(self.config, &data)?;
         let staging = Staging::begin(&data)?;
         let restored = self.make_all_whole(&staging, &data, &alone)?;
         if self.config.master_key.is_none() {

@@ -8,13 +8,13 @@ use bailiwick_seal::Key;
 
 use super::connection::Connection;
 use super::statement::{Columns, Statement, sql};
-use crate::FORMAT_VERSION;
+use crate::{FORMAT_VERSION, format, later_format};
 
 const FAULTS_SHOWN: usize = 8;
 
 /// What a database says of itself.
 pub struct About {
-    format: u32,
+    pub format: u32,
     pub id: Id,
     fingerprint: Vec<u8>,
     pub description: Vec<String>,
@@ -54,10 +54,7 @@ impl About {
     /// Refuses what not even a migration may touch.
     pub fn admit(&self, master: &Key) -> Result<()> {
         if self.format > FORMAT_VERSION {
-            return Err(Error::unavailable(format!(
-                "the database has format {}, and this release reads up to {FORMAT_VERSION}; upgrade Bailiwick",
-                self.format
-            )));
+            return Err(later_format());
         }
         if self.fingerprint != fingerprint(master, self.id).0 {
             return Err(Error::damaged(
@@ -105,7 +102,8 @@ fn compare(connection: &Connection, patience: Duration, master: &Key) -> Result<
         return Ok(Err(not_set_up()));
     };
     let about = About::read(connection, patience, "about()")?;
-    if let Some(Err(error)) = about.as_ref().map(|about| about.admit(master)) {
+    if let Some(Err(error)) = about.as_ref().map(|about| about.admit(master).and(format::admit(about.format)))
+    {
         return Ok(Err(error));
     }
     let answers = connection.exchange(patience, &survey(&role))?;

@@ -13,7 +13,7 @@ use super::failure::locked;
 use super::inspect::{About, fingerprint, lines, list, not_set_up, seal, survey};
 use super::statement::{Columns, Statement, only, sql};
 use super::ticket::TicketKey;
-use crate::FORMAT_VERSION;
+use crate::format::{self, FORMAT_VERSION, Step, format_after, remaining};
 
 const PATIENCE: Duration = Duration::from_secs(600);
 const ATTEMPTS: usize = 60;
@@ -35,27 +35,33 @@ pub struct SetUp {
 impl Setup<'_> {
     /// Safe to repeat: on a database that is set up, it is [`Self::migrate`].
     pub fn init(&self) -> Result<SetUp> {
-        self.persist(true)
+        self.persist(true, &[])
     }
 
     /// Makes every function, policy and grant anew, unless all are as this release would make them.
     pub fn migrate(&self) -> Result<SetUp> {
-        self.persist(false)
+        self.upgrade(&[])
+    }
+
+    /// The same, after the steps that the database has yet to take. From its commit on, the tickets of earlier
+    /// releases are refused.
+    pub fn upgrade(&self, steps: &[Step]) -> Result<SetUp> {
+        self.persist(false, steps)
     }
 
     /// Requests queue behind whoever waits for a table's lock, so this waits only briefly each time.
-    fn persist(&self, may_create: bool) -> Result<SetUp> {
+    fn persist(&self, may_create: bool, steps: &[Step]) -> Result<SetUp> {
         for _ in 1..ATTEMPTS {
-            match self.apply(may_create) {
+            match self.apply(may_create, steps) {
                 Err(error) if error == locked() => std::thread::sleep(Duration::from_secs(1)),
                 outcome => return outcome,
             }
         }
-        self.apply(may_create)
+        self.apply(may_create, steps)
     }
 
     /// One transaction, which a failure rolls back by closing the connection.
-    fn apply(&self, may_create: bool) -> Result<SetUp> {
+    fn apply(&self, may_create: bool, steps: &[Step]) -> Result<SetUp> {
         let db = Connection::open(self.owner)?;
         let begin = "BEGIN; SET LOCAL search_path = pg_catalog;
                      SELECT pg_advisory_xact_lock(hashtext('bailiwick setup')); SET LOCAL lock_timeout = 500";
@@ -67,11 +73,18 @@ impl Setup<'_> {
         if server.at::<i32>(0)? < OLDEST_SERVER {
             return Err(Error::invalid("this needs PostgreSQL 15 or later"));
         }
-        let about = match self.existing(&db)? {
+        let mut about = match self.existing(&db)? {
             Some(about) => about,
             None if may_create => self.create(&db)?,
             None => return Err(not_set_up()),
         };
+        if remaining(steps, about.format).is_empty() {
+            format::admit(about.format)?;
+        } else {
+            db.script(PATIENCE, &upgrade_script(steps, about.format))?;
+            // The steps may have changed any key.
+            about.description.clear();
+        }
         let last = only(ask(&db, sql("SELECT runtime_role, made_with FROM bailiwick.secrets"))?)?;
         let (role, password) = self.runtime_role(&db, about.id, last.at(0)?)?;
         let script = script(&role, &database, is_distributed);
@@ -168,6 +181,13 @@ impl Setup<'_> {
 
 fn ask(db: &Connection, statement: Statement) -> Result<Vec<tokio_postgres::Row>> {
     Ok(db.exchange(PATIENCE, &[statement])?.concat())
+}
+
+/// It leaves the tables without policies, which [`script`] makes anew.
+fn upgrade_script(steps: &[Step], from: u32) -> String {
+    let own = Vec::from_iter(remaining(steps, from).iter().map(|step| step.postgres)).join(";\n");
+    let (unguard, clear) = (include_str!("sql/unguard.sql"), include_str!("sql/clear.sql"));
+    format!("{unguard}{clear}{own};\nUPDATE bailiwick.secrets SET format = {}", format_after(steps))
 }
 
 /// All but the tables.

@@ -4,7 +4,7 @@ use aws_lc_rs::hmac;
 use bailiwick_model::{Clock, Digest, Id, SystemClock, TenantId};
 use bailiwick_seal::Key;
 
-use crate::Reach;
+use crate::{FORMAT_VERSION, Reach};
 
 /// Allows for clocks that disagree.
 const LASTS_SECONDS: i64 = 300;
@@ -48,6 +48,7 @@ impl TicketKey {
             Context::Keeper(tenant) => (b'k', tenant, Digest::default()),
         };
         let claim = [&[kind][..], &tenant.0, &fleet.0, &seconds.to_be_bytes()].concat();
-        [&claim, hmac::sign(&self.key, &claim).as_ref()].concat()
+        let signed = [&claim[..], &FORMAT_VERSION.to_be_bytes()].concat();
+        [&claim, hmac::sign(&self.key, &signed).as_ref()].concat()
     }
 }

@@ -10,7 +10,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::Place;
 use super::disk::inode;
-use crate::{FORMAT_VERSION, disk_full, tenant_gone};
+use crate::{FORMAT_VERSION, disk_full, later_format, tenant_gone};
 
 // Earlier releases leave copies of rows behind when they rebalance pages, where erasure cannot reach them.
 const _: () = assert!(rusqlite::ffi::SQLITE_VERSION_NUMBER >= 3_055_000);
@@ -78,7 +78,10 @@ impl Database {
         match self.connect(OpenFlags::empty()) {
             Ok((connection, FORMAT_VERSION)) => Ok(connection),
             _ if self.is_gone() => Err(tenant_gone()),
-            Ok(_) => Err(Error::damaged(format!("{} is empty; restore it from a backup", self.schema.file))),
+            Ok(_) => Err(Error::damaged(format!(
+                "{} is empty or out of date; restore it from a backup",
+                self.schema.file
+            ))),
             Err(_) if !self.is_on_disk() => Err(missing(self.schema.file)),
             Err(error) => Err(error),
         }
@@ -123,16 +126,18 @@ fn missing(file: &str) -> Error {
 
 /// A connection, and the format of what it holds: 0 for nothing.
 pub fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, u32)> {
+    match connect_any(path, flags)? {
+        (_, format) if format > FORMAT_VERSION => Err(later_format()),
+        opened => Ok(opened),
+    }
+}
+
+/// The same, whatever the format.
+pub fn connect_any(path: &Path, flags: OpenFlags) -> Result<(Connection, u32)> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | flags;
     let connection = Connection::open_with_flags(path, flags).or_fail()?;
     connection.busy_timeout(BUSY_TIMEOUT).or_fail()?;
     let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).or_fail()?;
-    if version > FORMAT_VERSION {
-        return Err(Error::unavailable(format!(
-            "{} has format {version}, and this release reads up to {FORMAT_VERSION}; upgrade Bailiwick",
-            file_name(path)
-        )));
-    }
     connection.set_prepared_statement_cache_capacity(32);
     // `secure_delete` is off in the bundled build, and must be on from the first write for erasure to work.
     let pragmas = "PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;

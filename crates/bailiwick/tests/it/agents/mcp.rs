@@ -108,3 +108,11 @@ fn setup_gives_each_client_a_key_that_can_be_revoked() {
     install.run(&["search", "tea", "--token", &vscode]);
     assert!(install.run(&["setup", "codex"]).contains("[mcp_servers.bailiwick]"));
 }
+
+#[test]
+fn a_call_whose_arguments_cannot_be_read_is_audited() {
+    let world = World::new();
+    assert!(world.member("ana").tool("/mcp", "search", json!({"query": 7})).is_err());
+    let events = world.auditor().list("/v1/audit?subject=ana");
+    assert_eq!(Vec::from_iter(events.iter().map(|event| &event["error"])), ["invalid"]);
+}

@@ -5,8 +5,9 @@ mod disk;
 mod ledgers;
 mod moving;
 mod restore;
+mod revoked;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bailiwick_config::Config;
@@ -16,7 +17,7 @@ use serde_json::json;
 
 use super::files::Files;
 use super::{everyone, sorted};
-use crate::support::{Identity, World};
+use crate::support::{Identity, World, copy_folder};
 
 const ACME: Name = Name::literal("acme");
 
@@ -110,12 +111,4 @@ fn assert_trails_hold(world: &World) {
 fn assert_refused<T: std::fmt::Debug>(outcome: Result<T>, naming: &str) {
     let error = outcome.unwrap_err().message;
     assert!(error.contains(naming), "{naming:?} is not in {error:?}");
-}
-
-fn copy_folder(from: &Path, to: &Path) {
-    for file in super::files_in(from) {
-        let copy = to.join(file.strip_prefix(from).unwrap());
-        std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
-        std::fs::copy(file, copy).unwrap();
-    }
 }

@@ -149,6 +149,23 @@ fn an_untrusted_pipeline_is_held_and_a_search_can_demand_provenance() {
 }
 
 #[test]
+fn distrust_of_the_api_holds_on_every_way_in_that_a_token_can_take() {
+    let world = World::new();
+    let (admin, ana) = (world.admin(), world.member("ana"));
+    let edited = ana.remember(json!({"text": "trusted"}));
+    admin.put("/v1/settings", json!({"gate": {"untrusted_pipelines": ["api"]}})).ok();
+    _ = ana.tool("/mcp", "remember", json!({"text": "fact by mcp"}));
+    let message = json!({"user_id": "ana", "messages": [{"role": "user", "content": "fact by mem0"}]});
+    ana.post("/compat/mem0/v3/memories/add/", message).ok();
+    assert_eq!((ana.finds("fact").len(), queue(&reviewer(&world)).as_array().unwrap().len()), (0, 2));
+
+    // Not the other way round, since a model that has only the tools cannot choose.
+    admin.put("/v1/settings", json!({"gate": {"untrusted_pipelines": ["mcp"]}})).ok();
+    ana.patch(&edited, json!({"text": "fact by api"})).ok();
+    assert_eq!(ana.finds("fact"), ["fact by api"]);
+}
+
+#[test]
 fn a_reviewer_sees_no_secured_field_and_a_fleets_reviewer_no_other_fleet() {
     let world = World::new();
     let admin = world.admin();

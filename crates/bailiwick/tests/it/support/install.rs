@@ -40,9 +40,10 @@ impl Install {
 
     /// The files in the data directory whose names end in `ending`.
     pub fn files(&self, ending: &str) -> Vec<PathBuf> {
-        let walk = ignore::WalkBuilder::new(self.data()).standard_filters(false).build();
-        let paths = walk.map(|entry| entry.unwrap().into_path());
-        paths.filter(|path| path.is_file() && path.to_string_lossy().ends_with(ending)).collect()
+        super::files_in(&self.data())
+            .into_iter()
+            .filter(|path| path.to_string_lossy().ends_with(ending))
+            .collect()
     }
 
     /// Writes a file below the folder.
@@ -123,11 +124,16 @@ impl Server {
 
     /// Sends SIGTERM, and says whether the server has ended well so far; `None` while it runs.
     pub fn ask_to_stop(&mut self) -> Option<bool> {
-        let ended = self.process.try_wait().unwrap();
+        let ended = self.ending();
         if ended.is_none() {
             Command::new("sh").args(["-c", &format!("kill {}", self.process.id())]).status().unwrap();
         }
-        ended.map(|status| status.success())
+        ended
+    }
+
+    /// Whether it has ended well; `None` while it runs.
+    pub fn ending(&mut self) -> Option<bool> {
+        self.process.try_wait().unwrap().map(|status| status.success())
     }
 
     pub fn wait(&mut self) {

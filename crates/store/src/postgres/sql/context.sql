@@ -19,10 +19,13 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     inner_key bytea;
     outer_key bytea;
+    -- The HMAC covers the format, so a server of an earlier release gets nothing done after an upgrade.
+    signed bytea;
     context text := encode(substr(ticket, 1, 33) || bailiwick.this_transaction(), 'hex');
 BEGIN
-    SELECT inner_pad, outer_pad INTO inner_key, outer_key FROM bailiwick.secrets;
-    IF (length(ticket) = 73 AND substr(ticket, 42) = bailiwick.hmac(inner_key, outer_key, substr(ticket, 1, 41)))
+    SELECT inner_pad, outer_pad, substr(ticket, 1, 41) || int4send(format)
+    INTO inner_key, outer_key, signed FROM bailiwick.secrets;
+    IF (length(ticket) = 73 AND substr(ticket, 42) = bailiwick.hmac(inner_key, outer_key, signed))
         IS NOT TRUE
     THEN
         RAISE invalid_authorization_specification USING MESSAGE = 'bailiwick: a forged ticket was refused';

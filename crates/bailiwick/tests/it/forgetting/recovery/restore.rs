@@ -64,12 +64,14 @@ fn an_erasure_a_deactivation_and_a_deletion_hold_through_a_restore_and_everyone_
         drop((admin, bo, erased));
 
         let (world, restored, data) = match way {
-            "one tenant" => (world, site.restore("data", only_acme()).unwrap(), "data"),
+            "one tenant" => {
+                (world, site.restore("data", Restore { old_access: true, ..only_acme() }).unwrap(), "data")
+            }
             "whole" => {
                 assert_refused(site.restore("data", Restore::default()), "--force");
                 assert_refused(site.restore("data", forced()), "in use");
                 drop(world);
-                let restored = site.restore("data", forced()).unwrap();
+                let restored = site.restore("data", Restore { old_access: true, ..forced() }).unwrap();
                 (site.open("data"), restored, "data")
             }
             _ => {
