@@ -62,9 +62,9 @@ def _generate(folder: Path, wordnet: Path) -> None:
 
 
 class Embedder:
-    """One of the model's files, in ONNX Runtime."""
+    """One of the model's files, in ONNX Runtime. With no number of threads, it chooses."""
 
-    def __init__(self, file: str) -> None:
+    def __init__(self, file: str, threads: int = 0, max_tokens: int = MAX_TOKENS) -> None:
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         # Imported late: a run on an existing corpus has no use for a model runtime.
         import onnxruntime
@@ -73,17 +73,22 @@ class Embedder:
 
         onnxruntime.disable_telemetry_events()
         weights = hf_hub_download(MODEL, file)
-        self._model = onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"])
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        self._model = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         self._tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
+        self._tokenizer.enable_truncation(max_tokens)
 
-    def __call__(self, texts: list[str]) -> Vectors:
+    def count_tokens(self, text: str) -> int:
+        return len(self._tokenizer.encode(text))
+
+    def __call__(self, texts: list[str], batch_size: int = EMBED_BATCH) -> Vectors:
         tokens = [encoding.ids for encoding in self._tokenizer.encode_batch(texts)]
         by_length = sorted(range(len(tokens)), key=lambda index: len(tokens[index]))  # Least padding.
         sums = []
-        for start in range(0, len(tokens), EMBED_BATCH):
-            batch = [tokens[index] for index in by_length[start : start + EMBED_BATCH]]
+        for start in range(0, len(tokens), batch_size):
+            batch = [tokens[index] for index in by_length[start : start + batch_size]]
             ids = np.array([row + [0] * (len(batch[-1]) - len(row)) for row in batch], dtype=np.int64)
             mask = np.sign(ids)
             inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}

@@ -1,7 +1,7 @@
-//! Times analysis, splitting and the local model on a text file of a megabyte or more:
+//! Times analysis and splitting on a text file of a megabyte or more:
 //! `cargo run --release -p bailiwick-text --example timing FILE`.
 
-use std::{env, error::Error, fs, hint::black_box, thread, time::Instant};
+use std::{env, error::Error, fs, hint::black_box, time::Instant};
 
 use bailiwick_text::{
     analyse,
@@ -39,15 +39,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         many().for_each(|text| drop(black_box(analyse::document(text))));
     });
     timed("analyse 1,000 queries", || (0..1000).for_each(|_| drop(black_box(analyse::query(QUERY)))));
-
-    let queries = || (0..100).try_for_each(|_| local.embed_query(QUERY).map(drop));
-    let ingest = || local.embed_passages(&passages[..passages.len().min(200)]);
-    timed("embed 100 queries", queries)?;
-    timed("embed 200 passages", ingest)?;
-    thread::scope(|scope| {
-        scope.spawn(ingest);
-        timed("embed 100 queries during an ingest", queries)
-    })?;
     Ok(())
 }
 

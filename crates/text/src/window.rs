@@ -2,23 +2,18 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
-use tokenizers::Tokenizer;
+use bailiwick_bert::Tokenizer;
 
-use crate::{embed::EmbedError, estimate::Estimate, split::boundary};
+use crate::{estimate::Estimate, split::boundary};
 
 /// The most characters in a piece. Tokens alone are no bound: WordPiece counts a very long word as one.
 pub(crate) const MAX_PIECE_CHARS: usize = 2000;
-
-/// Bounds the memory that one huge text of distinct words can take.
-const MAX_REMEMBERED_WORDS: usize = 1 << 17;
 
 pub(crate) struct Window<'a> {
     max_chars: usize,
     max_tokens: usize,
     /// Without one, tokens are estimated.
     tokenizer: Option<&'a Tokenizer>,
-    word_tokens: HashMap<&'a str, usize>,
 }
 
 impl<'a> Window<'a> {
@@ -27,7 +22,7 @@ impl<'a> Window<'a> {
     }
 
     pub fn estimated(max_tokens: usize, max_chars: usize) -> Self {
-        Self { max_chars, max_tokens, tokenizer: None, word_tokens: HashMap::default() }
+        Self { max_chars, max_tokens, tokenizer: None }
     }
 
     pub fn at_most_chars(self, max_chars: usize) -> Self {
@@ -35,11 +30,11 @@ impl<'a> Window<'a> {
     }
 
     /// Cuts `text` into parts that fit; there is always at least one.
-    pub fn cut_all(&mut self, text: &'a str) -> Result<Vec<&'a str>, EmbedError> {
+    pub fn cut_all<'t>(&self, text: &'t str) -> Vec<&'t str> {
         let mut parts = Vec::new();
         let mut rest = text.trim();
         while !rest.is_empty() {
-            let (part, tail) = rest.split_at(self.cut(rest, 0..0)?);
+            let (part, tail) = rest.split_at(self.cut(rest, 0..0));
             parts.push(part);
             rest = tail.trim_start();
         }
@@ -47,15 +42,15 @@ impl<'a> Window<'a> {
             // Hosted models refuse an empty string.
             parts.push(" ");
         }
-        Ok(parts)
+        parts
     }
 
     /// The length of the first part of `text`, which must be trimmed. The cut avoids `keep` (a heading and
     /// the gap after it): it falls later if any text beyond fits, and otherwise before it.
-    pub fn cut(&mut self, text: &'a str, keep: Range<usize>) -> Result<usize, EmbedError> {
-        let mut limit = self.fit(text)?;
+    pub fn cut(&self, text: &str, keep: Range<usize>) -> usize {
+        let mut limit = self.fit(text);
         if limit == text.len() {
-            return Ok(limit);
+            return limit;
         }
         loop {
             let end = if limit > keep.end {
@@ -67,20 +62,21 @@ impl<'a> Window<'a> {
             };
             let part = text[..end].trim_end();
             // Part of a word can take more tokens than all of it.
-            limit = self.fit(part)?;
+            limit = self.fit(part);
             if limit == part.len() {
-                return Ok(limit);
+                return limit;
             }
         }
     }
 
     /// The length of a prefix that fits, at least one character. It reads no more than one window of text,
     /// which keeps splitting linear.
-    fn fit(&mut self, text: &'a str) -> Result<usize, EmbedError> {
+    fn fit(&self, text: &str) -> usize {
         let fitting = match self.tokenizer {
             Some(tokenizer) => {
                 let end = text.char_indices().nth(self.max_chars).map_or(text.len(), |(at, _)| at);
-                self.fit_counted(tokenizer, &text[..end])?
+                let tokens = tokenizer.tokens(&text[..end], self.max_tokens.saturating_add(1));
+                tokens.get(self.max_tokens).map_or(end, |overflow| overflow.start)
             }
             None => {
                 let mut estimate = Estimate::default();
@@ -91,31 +87,6 @@ impl<'a> Window<'a> {
                 overflow.map_or(text.len(), |(_, (at, _))| at)
             }
         };
-        Ok(fitting.max(text.ceil_char_boundary(1)))
-    }
-
-    /// BERT's tokens never span these spaces, so a text's count is the sum of its words' counts, and each
-    /// distinct word need be tokenised only once.
-    fn fit_counted(&mut self, tokenizer: &Tokenizer, text: &'a str) -> Result<usize, EmbedError> {
-        if self.word_tokens.len() > MAX_REMEMBERED_WORDS {
-            self.word_tokens.clear();
-        }
-        let (mut at, mut room) = (0, self.max_tokens);
-        for word in text.split([' ', '\n', '\t', '\r']) {
-            let known = if word.is_empty() { Some(0) } else { self.word_tokens.get(word).copied() };
-            match known {
-                Some(count) if count <= room => room -= count,
-                _ => {
-                    let encoding = tokenizer.encode(word, false).map_err(EmbedError::inference)?;
-                    if let Some(&(start, _)) = encoding.get_offsets().get(room) {
-                        return Ok(at + word.floor_char_boundary(start));
-                    }
-                    self.word_tokens.insert(word, encoding.len());
-                    room -= encoding.len();
-                }
-            }
-            at += word.len() + 1;
-        }
-        Ok(text.len())
+        fitting.max(text.ceil_char_boundary(1))
     }
 }

@@ -1,95 +1,82 @@
-//! Runs an ONNX model on this machine's cores, one input at a time on each.
+//! Shares this machine's cores among those who want a model run.
 
 use std::{
     num::NonZero,
     sync::{
-        Arc, OnceLock,
+        OnceLock,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     thread,
 };
 
+use bailiwick_bert::{BLOCK, Sequence};
 use parking_lot::{Mutex, MutexGuard};
-use rten::{Model, ModelOptions, RunOptions, ThreadPool, ValueView};
 
-use super::EmbedError;
-
-/// A short query gains nothing from more threads than this.
-const MAX_QUERY_THREADS: usize = 4;
-
-pub(super) type Pool = Arc<ThreadPool>;
+use super::{EmbedError, Purpose};
 
 pub(super) struct Engine {
-    model: Model,
-    /// Queries have threads of their own, so they never queue behind an ingest.
-    pub query_pool: Pool,
-    /// One single-threaded pool per core, shared by all ingests and taken for one text at a time.
-    workers: Vec<Mutex<Pool>>,
+    /// One for each core, shared by all ingests and taken for one batch at a time.
+    workers: Vec<Mutex<()>>,
     turn: AtomicUsize,
 }
 
 impl Engine {
-    pub fn load(bytes: Vec<u8>) -> Result<Self, EmbedError> {
-        let model = ModelOptions::with_all_ops().prepack_weights(true).load(bytes);
+    pub fn new() -> Self {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let pool = |threads| Arc::new(ThreadPool::with_num_threads(threads));
-        Ok(Self {
-            model: model.map_err(EmbedError::inference)?,
-            query_pool: pool(cores.min(MAX_QUERY_THREADS)),
-            workers: (0..cores).map(|_| Mutex::new(pool(1))).collect(),
-            turn: AtomicUsize::new(0),
-        })
+        Self { workers: (0..cores).map(|_| Mutex::new(())).collect(), turn: AtomicUsize::new(0) }
     }
 
-    pub fn on_workers<T: Send + Sync>(
+    /// A result for each sequence, from running `model` on batches of them.
+    pub fn run<T: Send + Sync>(
         &self,
-        texts: &[&str],
-        run: impl Fn(&str, &Pool) -> Result<T, EmbedError> + Sync,
-    ) -> Result<Vec<T>, EmbedError> {
+        sequences: &[Sequence],
+        purpose: Purpose,
+        model: impl Fn(&[Sequence]) -> Vec<T> + Sync,
+    ) -> Vec<T> {
+        let batches = batches(sequences);
+        // It takes no worker, so it never queues behind an ingest.
+        if let ([query], Purpose::Query) = (&batches[..], purpose) {
+            return model(query);
+        }
         let next = AtomicUsize::new(0);
-        let results: Vec<OnceLock<_>> = texts.iter().map(|_| OnceLock::new()).collect();
+        let results: Vec<OnceLock<_>> = batches.iter().map(|_| OnceLock::new()).collect();
         let work = || {
             loop {
                 let index = next.fetch_add(1, Relaxed);
-                let Some(text) = texts.get(index) else { break };
+                let Some(batch) = batches.get(index) else { break };
                 let worker = self.take_worker();
-                results[index].get_or_init(|| run(text, &worker));
+                results[index].get_or_init(|| model(batch));
                 // Hands over to whoever waited, so that one memory is not stuck behind a whole library.
                 MutexGuard::unlock_fair(worker);
             }
         };
         thread::scope(|scope| {
-            for _ in 1..self.workers.len().min(texts.len()) {
+            for _ in 1..self.workers.len().min(batches.len()) {
                 // If no thread can be had, this one does the rest.
                 let _ = thread::Builder::new().spawn_scoped(scope, work);
             }
             work();
         });
-        results.into_iter().filter_map(OnceLock::into_inner).collect()
+        results.into_iter().filter_map(OnceLock::into_inner).flatten().collect()
     }
 
-    pub fn take_all_workers(&self) -> Option<Vec<MutexGuard<'_, Pool>>> {
-        self.workers.iter().map(Mutex::try_lock).collect()
-    }
-
-    fn take_worker(&self) -> MutexGuard<'_, Pool> {
+    fn take_worker(&self) -> MutexGuard<'_, ()> {
         let idle = self.workers.iter().find_map(Mutex::try_lock);
         idle.unwrap_or_else(|| self.workers[self.turn.fetch_add(1, Relaxed) % self.workers.len()].lock())
     }
+}
 
-    /// The model's `output` for one sequence, flattened.
-    pub fn run(&self, inputs: &[(&str, &[i32])], output: &str, pool: &Pool) -> Result<Vec<f32>, EmbedError> {
-        let node = |name| self.model.node_id(name).map_err(EmbedError::inference);
-        let mut views = Vec::new();
-        for &(name, values) in inputs {
-            let view = ValueView::from_shape([1, values.len()], values).map_err(EmbedError::inference)?;
-            views.push((node(name)?, view.into()));
+/// Short texts share a pass, which then fetches the weights once for them all.
+fn batches(sequences: &[Sequence]) -> Vec<&[Sequence]> {
+    let (mut batches, mut start, mut tokens) = (Vec::new(), 0, 0);
+    for (at, sequence) in sequences.iter().enumerate() {
+        tokens += sequence.tokens();
+        if sequences.get(at + 1).is_none_or(|next| tokens + next.tokens() > BLOCK) {
+            batches.push(&sequences[start..=at]);
+            (start, tokens) = (at + 1, 0);
         }
-        let options = RunOptions::default().with_thread_pool(Some(pool.clone()));
-        let [values] =
-            self.model.run_n(views, [node(output)?], Some(options)).map_err(EmbedError::inference)?;
-        Ok(values.into_shape_vec::<f32, 3>().map_err(EmbedError::inference)?.1)
     }
+    batches
 }
 
 /// Loaded once, by one thread. A failure is not kept, so the next call tries again.
@@ -112,5 +99,36 @@ impl<T> Lazy<T> {
             Some(value) => Ok(value),
             None => load().map(|value| self.value.get_or_init(|| value)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bailiwick_bert::Tokenizer;
+
+    use super::*;
+
+    fn sequences(words: &[usize]) -> Vec<Sequence> {
+        let tokenizer = Tokenizer::from_json(br#"{"model": {"vocab": {}}}"#).unwrap();
+        words.iter().map(|&count| tokenizer.single(&"a ".repeat(count))).collect()
+    }
+
+    fn lengths(batch: &[Sequence]) -> Vec<usize> {
+        batch.iter().map(Sequence::tokens).collect()
+    }
+
+    #[test]
+    fn short_texts_share_a_batch_and_results_keep_their_order() {
+        let sequences = sequences(&[200, 1, 40, 49, 0, 900]);
+        let sizes: Vec<_> = batches(&sequences).iter().map(|batch| batch.len()).collect();
+        assert_eq!(sizes, [1, 3, 1, 1]);
+        assert_eq!(Engine::new().run(&sequences, Purpose::Passages, lengths), [202, 3, 42, 51, 2, 512]);
+    }
+
+    #[test]
+    fn a_query_runs_while_ingests_hold_every_worker() {
+        let engine = Engine::new();
+        let _held: Vec<_> = engine.workers.iter().map(Mutex::lock).collect();
+        assert_eq!(engine.run(&sequences(&[9]), Purpose::Query, lengths), [11]);
     }
 }

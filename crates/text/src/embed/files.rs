@@ -8,9 +8,9 @@ use std::{
 };
 
 use aws_lc_rs::digest::{SHA256, digest};
+use bailiwick_bert::Tokenizer;
 use bailiwick_outbound::Client;
 use etcetera::{BaseStrategy, base_strategy::choose_native_strategy};
-use tokenizers::Tokenizer;
 
 use super::{EmbedError, EmbedderOptions};
 
@@ -65,7 +65,7 @@ pub(super) struct Weights {
     pub file: Pinned,
 }
 
-/// The first is the default: it is twice as fast, and ranks as well.
+/// The first is the default: it is much faster, and ranks as well.
 pub(super) static WEIGHTS: [Weights; 2] =
     [Weights { name: "all-MiniLM-L6-v2-int8", file: INT8 }, Weights { name: "all-MiniLM-L6-v2", file: FP32 }];
 
@@ -121,14 +121,16 @@ impl ModelFiles {
     }
 
     pub fn tokenizer(&self) -> Result<Tokenizer, EmbedError> {
-        let mut tokenizer = Tokenizer::from_bytes(self.read(&TOKENIZER)?).map_err(EmbedError::inference)?;
-        // The file asks for every text to be padded and cut to 128 tokens.
-        tokenizer.with_padding(None).with_truncation(None).map_err(EmbedError::inference)?;
-        Ok(tokenizer)
+        self.load(&TOKENIZER, Tokenizer::from_json)
+    }
+
+    pub fn load<T>(&self, file: &Pinned, parse: fn(&[u8]) -> Option<T>) -> Result<T, EmbedError> {
+        parse(&self.read(file)?)
+            .ok_or_else(|| EmbedError::inference(format!("{} lacks some part", file.name)))
     }
 
     /// The file's bytes, checked on every load: the fingerprint vouches for them.
-    pub fn read(&self, file: &Pinned) -> Result<Vec<u8>, EmbedError> {
+    fn read(&self, file: &Pinned) -> Result<Vec<u8>, EmbedError> {
         match self {
             Self::Folder(folder) => {
                 let nested = folder.join(file.path_in_repository);

@@ -84,7 +84,7 @@ impl Embedder {
     /// For a URL, the configured length or else the one that the service has given so far.
     pub fn dimensions(&self) -> Option<usize> {
         match (&self.backend, &self.spec) {
-            (Backend::Local(_), _) => Some(local::DIMENSIONS),
+            (Backend::Local(_), _) => Some(bailiwick_bert::WIDTH),
             (Backend::Remote(remote), _) => remote.dimensions(),
             (_, EmbedderSpec::Supplied(length)) => Some(*length),
             _ => None,
@@ -107,7 +107,7 @@ impl Embedder {
 
     /// A query longer than the window is the normalised mean of its windows.
     pub fn embed_query(&self, text: &str) -> Result<Vec<f32>, EmbedError> {
-        let windows = self.window()?.cut_all(text)?;
+        let windows = self.window()?.cut_all(text);
         let mut vectors = self.embed(&windows, Purpose::Query)?.into_iter();
         let first = vectors.next().unwrap_or_default();
         if vectors.len() == 0 {
@@ -124,8 +124,8 @@ impl Embedder {
         if texts.is_empty() {
             return Ok(Vec::new());
         }
-        let mut window = self.window()?;
-        let windows = texts.iter().map(|text| window.cut_all(text)).collect::<Result<Vec<_>, _>>()?;
+        let window = self.window()?;
+        let windows: Vec<_> = texts.iter().map(|text| window.cut_all(text)).collect();
         let mut vectors = self.embed(&windows.concat(), Purpose::Passages)?.into_iter();
         Ok(windows.iter().map(|of_text| vectors.by_ref().take(of_text.len()).collect()).collect())
     }

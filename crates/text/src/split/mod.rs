@@ -28,7 +28,7 @@ pub struct Piece {
 
 /// Each piece fits one window of `embedder`. Takes time linear in the text; blank text has no pieces.
 pub fn split(text: &str, embedder: &Embedder) -> Result<Vec<Piece>, EmbedError> {
-    let mut window = embedder.window()?.at_most_chars(MAX_PIECE_CHARS);
+    let window = embedder.window()?.at_most_chars(MAX_PIECE_CHARS);
     let headings = headings::find(text);
     let mut outline = Outline::new(&headings);
     let mut pieces = Vec::new();
@@ -42,7 +42,7 @@ pub fn split(text: &str, embedder: &Embedder) -> Result<Vec<Piece>, EmbedError> 
             }
             let start = end - rest.len();
             let keep = lead_in.start.saturating_sub(start)..lead_in.end.saturating_sub(start);
-            let length = window.cut(rest, keep)?;
+            let length = window.cut(rest, keep);
             pieces.push(Piece { range: start..start + length, heading: outline.path_at(start + length) });
             rest = &rest[length..];
         }

@@ -1,20 +1,51 @@
 use std::{
+    fs,
     sync::atomic::{AtomicBool, Ordering::SeqCst},
     thread,
     time::Duration,
 };
 
+use bailiwick_bert::Tokenizer;
 use bailiwick_text::embed::{EmbedderOptions, Reranker};
 
-use crate::support::{LOCAL, dot, with_options};
+use crate::support::{LOCAL, MODEL_FOLDER, REFERENCE_TOKENIZER, awkward_text, dot, with_options};
+
+#[test]
+fn the_tokenizer_agrees_with_the_reference() {
+    let ours = Tokenizer::from_json(&fs::read(MODEL_FOLDER.join("tokenizer.json")).unwrap()).unwrap();
+    let pieces = REFERENCE_TOKENIZER
+        .get_vocab(false)
+        .into_keys()
+        .filter(|piece| piece.len() > 14 || !piece.is_ascii());
+    let letters = ('\0'..'\u{530}').chain('\u{2000}'..'\u{2065}').map(|c| format!("a{c}B"));
+    let edges = [
+        "a".repeat(100),
+        "a".repeat(101),
+        "x[MASK]y[mask][[CLS]".into(),
+        "a\u{fffd}\u{e000}b \u{f900}a".into(),
+    ];
+    for text in (0..40).map(|seed| awkward_text(seed, 60)).chain(pieces).chain(letters).chain(edges) {
+        let expected = REFERENCE_TOKENIZER.encode(text.as_str(), false).unwrap();
+        let expected: Vec<_> =
+            expected.get_ids().iter().zip(expected.get_offsets()).map(|(id, at)| (*id, at.0)).collect();
+        let tokens =
+            |most| ours.tokens(&text, most).iter().map(|token| (token.id, token.start)).collect::<Vec<_>>();
+        assert_eq!(tokens(usize::MAX), expected, "{text:?}");
+        assert_eq!(tokens(expected.len() / 2), expected[..expected.len() / 2], "{text:?}");
+    }
+}
 
 /// The figures are ONNX Runtime's, for the same file with mean pooling.
 #[test]
 fn agrees_with_the_reference_runtime() {
     let options = EmbedderOptions { model: Some("all-MiniLM-L6-v2".into()), ..Default::default() };
-    let [vector, quantised] = [&with_options("local", options), &*LOCAL]
-        .map(|embedder| embedder.embed_query("This is an example sentence").unwrap());
-    assert!(dot(&vector, &quantised) > 0.97 && vector != quantised);
+    let exact = with_options("local", options);
+    let long = "Each sentence is converted, and 17 penguins swim in Antarctica. ".repeat(15);
+    let [vector, _] = ["This is an example sentence", &long].map(|text| {
+        let [vector, quantised] = [&exact, &*LOCAL].map(|embedder| embedder.embed_query(text).unwrap());
+        assert!(dot(&vector, &quantised) > 0.985 && vector != quantised);
+        vector
+    });
     assert_eq!(Some(vector.len()), LOCAL.dimensions());
     for (got, expected) in vector.iter().zip([0.067_657, 0.063_496, 0.048_713, 0.079_305]) {
         assert!((got - expected).abs() < 1e-5, "{got}");
@@ -69,7 +100,7 @@ fn no_part_of_a_long_text_is_dropped() {
 fn a_query_and_a_small_write_overtake_a_bulk_ingest() {
     LOCAL.warm_up().unwrap();
     let passage = "word ".repeat(250);
-    let bulk = vec![passage.as_str(); 16 * thread::available_parallelism().unwrap().get()];
+    let bulk = vec![passage.as_str(); 64 * thread::available_parallelism().unwrap().get()];
     let finished = AtomicBool::new(false);
     thread::scope(|scope| {
         scope.spawn(|| {

@@ -24,14 +24,16 @@ pub fn with_options(spec: &str, options: EmbedderOptions) -> Embedder {
     Embedder::new(spec.parse().unwrap(), options).unwrap()
 }
 
+/// Hugging Face's, which ours must agree with.
+pub static REFERENCE_TOKENIZER: LazyLock<Tokenizer> = LazyLock::new(|| {
+    let mut tokenizer = Tokenizer::from_file(MODEL_FOLDER.join("tokenizer.json")).unwrap();
+    tokenizer.with_padding(None).with_truncation(None).unwrap();
+    tokenizer
+});
+
 /// The model's own count, without special tokens.
 pub fn real_tokens(text: &str) -> usize {
-    static TOKENIZER: LazyLock<Tokenizer> = LazyLock::new(|| {
-        let mut tokenizer = Tokenizer::from_file(MODEL_FOLDER.join("tokenizer.json")).unwrap();
-        tokenizer.with_padding(None).with_truncation(None).unwrap();
-        tokenizer
-    });
-    TOKENIZER.encode_fast(text, false).unwrap().len()
+    REFERENCE_TOKENIZER.encode_fast(text, false).unwrap().len()
 }
 
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
