@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use bailiwick_model::{Error, Result, TenantId, Time};
-use bailiwick_seal::Signer;
+use bailiwick_seal::{PublicKey, Signer};
 use serde::{Deserialize, Serialize};
 
 use crate::Tip;
@@ -33,13 +33,13 @@ impl Checkpoint {
         Ok(Self { signature: signer.sign(&unsigned)?, ..unsigned })
     }
 
-    /// Reads one that `signer` made for `tenant`.
-    pub fn read(json: &[u8], signer: &Signer, tenant: TenantId) -> Result<Self> {
+    /// Reads one that one of `keys` signed for `tenant`.
+    pub fn read(json: &[u8], keys: &[PublicKey], tenant: TenantId) -> Result<Self> {
         let read = || {
             let checkpoint: Self =
                 serde_json::from_slice(json).map_err(|_| Error::damaged("it is damaged"))?;
             let document = serde_json::to_value(&checkpoint).map_err(Error::internal)?;
-            bailiwick_seal::verify(document, &[signer.public_key()])?;
+            bailiwick_seal::verify(document, keys)?;
             if checkpoint.tenant == tenant {
                 Ok(checkpoint)
             } else {

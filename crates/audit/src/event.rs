@@ -83,6 +83,13 @@ pub enum Action {
     Backup,
     Restore,
     Reindex,
+    RotateMasterKey,
+    /// Also a move to or from a key that the customer manages.
+    RotateTenantKey,
+    RotateSigningKeys,
+    RotateOperatorKey,
+    RotateRowSecurityKey,
+    RotateDatabaseLogin,
     /// The data-loss gate judged a tool's call.
     Gate,
     /// A connector reported a run, or confirmed its access.

@@ -9,12 +9,13 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
 use bailiwick_model::{Digest, Error, Name, Result, TenantId, Time};
-use bailiwick_seal::{Hasher, Key};
+use bailiwick_seal::{Hasher, Key, Secret};
 pub use passphrase::WrappedKey;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 const FORMAT: u32 = 1;
+const LEDGER_KEY: &[&[u8]] = &[b"backup", b"ledger key"];
 const MANIFEST: &str = "manifest.json";
 const UNFINISHED: &str = "manifest.unfinished";
 
@@ -33,6 +34,9 @@ pub struct Contents {
     pub created_at: Time,
     /// `None` if the master key came from the environment.
     pub master_key: Option<WrappedKey>,
+    /// The key that the ledger is sealed with, under the master key.
+    #[serde(with = "hex")]
+    ledger_key: Vec<u8>,
     /// The tenants whose files are here. `None` names the global corpus.
     pub tenants: BTreeMap<TenantId, Option<Name>>,
     files: BTreeMap<PathBuf, Sum>,
@@ -111,7 +115,7 @@ impl Draft {
     /// Returns the size of the backup in bytes.
     pub fn finish(
         self,
-        master: &Key,
+        (master, ledger_key): (&Key, &Secret),
         master_key: Option<WrappedKey>,
         created_at: Time,
         tenants: BTreeMap<TenantId, Option<Name>>,
@@ -119,7 +123,9 @@ impl Draft {
         let mut files = BTreeMap::new();
         self.sum_up(Path::new(""), &mut files).map_err(failed(&self.folder))?;
         let bytes = files.values().map(|sum| sum.bytes).sum();
-        let contents = serde_json::to_string_pretty(&Contents { created_at, master_key, tenants, files });
+        let ledger_key = master.wrap(LEDGER_KEY, ledger_key)?;
+        let contents =
+            serde_json::to_string_pretty(&Contents { created_at, master_key, ledger_key, tenants, files });
         let contents = contents.and_then(RawValue::from_string).map_err(Error::internal)?;
         let manifest = Manifest {
             format: FORMAT,
@@ -221,6 +227,11 @@ impl Backup {
     /// Whether the manifest is as the holder of this key wrote it.
     pub fn is_sealed_under(&self, master: &Key) -> bool {
         keyed_hash(&self.manifest.contents, master) == self.manifest.keyed_hash
+    }
+
+    /// It is the same for all of an install's backups, whatever their master keys.
+    pub fn ledger_key(&self, master: &Key) -> Result<Secret> {
+        master.unwrap(LEDGER_KEY, self.contents.ledger_key.clone())
     }
 
     /// Names the first of the wanted files that is not as it was written.

@@ -115,6 +115,9 @@ pub enum Command {
     /// Create, list, rotate and revoke service keys
     #[command(subcommand)]
     Key(keys::Command),
+    /// Replace a key or a credential while servers run
+    #[command(subcommand)]
+    Rotate(crate::rotate::Command),
     #[command(flatten)]
     Answer(answers::Command),
     #[command(flatten)]

@@ -71,7 +71,7 @@ impl Client {
             Local::Member => member,
             Local::With(role) => Claims { roles: vec![role.name()], ..member },
         };
-        let token = options.token.clone().map_or_else(|| service.issue_token(claims), Ok)?;
+        let token = options.token.clone().map_or_else(|| service.issue_own_token(claims), Ok)?;
         Self::in_process(service, token)
     }
 

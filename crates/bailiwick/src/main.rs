@@ -25,6 +25,7 @@ mod output;
 mod policy;
 mod quarantine;
 mod recovery;
+mod rotate;
 mod selftest;
 mod serve;
 mod setup;
@@ -97,6 +98,7 @@ fn run(Arguments { options, command }: Arguments) -> anyhow::Result<()> {
         Command::Completions { shell } => completions(shell),
         Command::Audit(arguments) => audit::run(&options, arguments),
         Command::Key(command) => keys::run(&options, command),
+        Command::Rotate(command) => rotate::run(&options, command),
         Command::Answer(command) => answers::run(&options, command),
         Command::Quarantine(command) => quarantine::run(&options, command),
         Command::Forgetting(command) => forgetting::run(&options, command),

@@ -91,6 +91,11 @@ pub fn run(options: &Options, command: Command) -> Result<()> {
                     "warning: without a ledger, what was erased, deleted or revoked since the backup may be back"
                 );
             }
+            if restored.master_key_is_retired {
+                eprintln!(
+                    "warning: the backup's master key had been rotated away; run `rotate master` again"
+                );
+            }
             if order.tenant.is_some() {
                 Ok(())
             } else {

@@ -129,6 +129,10 @@ pub fn start_upkeep(service: &Arc<Service>, config: &Config) {
         (config.extraction.is_some(), Service::extract_due as fn(&Service) -> bool),
         (config.gate.is_some(), Service::recheck_due),
         (true, Service::mirror_due),
+        (config.key_vault.is_some(), |service| {
+            service.keep_customer_keys();
+            false
+        }),
     ];
     for (_, run_due) in queues.into_iter().filter(|(configured, _)| *configured) {
         let service = service.clone();

@@ -7,6 +7,7 @@ mod postgres;
 mod purview;
 mod secret;
 mod serving;
+mod vault;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -19,10 +20,11 @@ use issuer::require;
 pub use issuer::{ConsoleClient, Graph, Issuer, secure_url};
 pub use postgres::Postgres;
 pub use purview::Purview;
-pub use secret::{SecretSource, provide_secrets, secret};
+pub use secret::{Lookup, SecretSource, provide_secrets, secret};
 use serde::Deserialize;
 pub use serving::{Http, Log, LogFormat, Metrics, Tls, Traces};
 use url::Url;
+pub use vault::{KeyVault, VaultKey, Wrapped};
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -77,9 +79,20 @@ pub struct Config {
     pub max_open_tenants: usize,
     /// How often a server takes what has expired out of the files.
     pub sweep_interval_seconds: std::num::NonZeroU32,
-    /// 32 bytes in base64. Only from the environment; without it, a file in the data directory holds the key.
+    /// 32 bytes in base64, or around a rotation several such, the newest first. Only from the environment; without it,
+    /// a file in the data directory holds the key.
     #[serde(skip)]
     pub master_key: Option<String>,
+    /// For `master_key` and `database`, if they come from where they can change.
+    #[serde(skip)]
+    pub master_key_lookup: Option<Lookup>,
+    #[serde(skip)]
+    pub database_lookup: Option<Lookup>,
+    /// Reaches the keys that customers manage.
+    #[serde(skip)]
+    pub key_vault: Option<std::sync::Arc<dyn KeyVault>>,
+    /// How long a customer's key is used after its vault last unwrapped it.
+    pub customer_key_seconds: std::num::NonZeroU32,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -133,6 +146,10 @@ impl Default for Config {
             max_open_tenants: 1024,
             sweep_interval_seconds: std::num::NonZeroU32::MIN.saturating_add(3_599),
             master_key: None,
+            master_key_lookup: None,
+            database_lookup: None,
+            key_vault: None,
+            customer_key_seconds: std::num::NonZeroU32::MIN.saturating_add(59),
         }
     }
 }
@@ -159,6 +176,7 @@ impl Config {
             "listen": own.listen, "behind_tls_proxy": own.behind_tls_proxy, "drain_seconds": own.drain_seconds,
             "http": own.http, "log": own.log, "limits": own.limits, "audit": own.audit, "postgres": own.postgres,
             "max_open_tenants": own.max_open_tenants, "sweep_interval_seconds": own.sweep_interval_seconds,
+            "customer_key_seconds": own.customer_key_seconds,
         });
         toml::Table::try_from(defaults).map_err(Error::internal)
     }

@@ -19,6 +19,9 @@ pub fn secret(name: &str) -> Option<String> {
     provided.or_else(|| std::env::var(name).ok()).filter(|secret| !secret.is_empty())
 }
 
+/// Reads a secret again from the file or the vault that it came from.
+pub type Lookup = std::sync::Arc<dyn Fn() -> Result<String> + Send + Sync>;
+
 /// Where a setting says that its secret is.
 #[derive(Clone, Debug)]
 pub enum SecretSource {

@@ -175,11 +175,25 @@ impl<W: Serialize> Lease<'_, W> {
         (self.job.due, self.job.running) = (self.jobs.clock.now() + due_in, running);
         let plain = serde_json::to_vec(&self.job).map_err(Error::internal)?;
         let sealed = self.jobs.key.seal(&[self.setting.as_bytes()], plain)?;
-        let kept = self.jobs.store.swap_setting(&self.setting, self.stored.as_deref(), Some(&sealed))?;
+        let kept = self.swap(Some(&sealed))?;
         if kept {
             self.stored = Some(sealed);
         }
         Ok(kept)
+    }
+
+    /// A rotation of the master key changes the stored bytes too, and takes no job away.
+    fn swap(&self, new: Option<&[u8]>) -> Result<bool> {
+        let store = &self.jobs.store;
+        if store.swap_setting(&self.setting, self.stored.as_deref(), new)? {
+            return Ok(true);
+        }
+        match store.setting(&self.setting)?.zip(self.stored.as_ref()) {
+            Some((now, own)) if Key::are_one_sealing(&now, own) => {
+                store.swap_setting(&self.setting, Some(&now), new)
+            }
+            _ => Ok(false),
+        }
     }
 
     fn finish(mut self, run: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
@@ -187,7 +201,7 @@ impl<W: Serialize> Lease<'_, W> {
             (self.job.failures, self.job.last_error) = (0, None);
             return match self.again {
                 Some(wait) => self.defer(wait),
-                None => self.jobs.store.swap_setting(&self.setting, self.stored.as_deref(), None),
+                None => self.swap(None),
             }
             .map(drop);
         };

@@ -249,7 +249,7 @@ mod tests {
     fn merging_keeps_every_entry_once_and_a_deactivation_or_removal_in_either() {
         let (folder, key) = (tempfile::tempdir().unwrap(), Arc::new(Key::new(&Secret::random()).unwrap()));
         let (tenant, person) = (TenantId::random(), Digest::random());
-        let book = |name| Ledger::open(&folder.path().join(name), key.clone()).unwrap().of(tenant);
+        let book = |name| Ledger::at(&folder.path().join(name), key.clone()).begin().unwrap().of(tenant);
         let set = |book: &Book, active| {
             book.append(Mark { sequence: 1, nonce: Id::default() }, vec![Entry::Activity { person, active }])
                 .unwrap()

@@ -35,4 +35,6 @@ pub enum Entry {
     },
     /// The hash of a service key's secret that was revoked or rotated.
     KeyRevoked(Digest),
+    /// Only in the book of the install's keys.
+    Keys(crate::KeyFact),
 }

@@ -1,12 +1,13 @@
 //! What must stay removed. The ledger lives outside the database, so that a restore or a rollback does not take
 //! it back too, and it is replayed over whatever the database then holds.
 //!
-//! Each tenant has one file that only grows, `TENANT-ID.ledger`. A line is one entry, sealed under the master key
-//! and written in base64. Entries hold ids and keyed hashes, never a person's name. The file `origins`
+//! Each tenant has one file that only grows, `TENANT-ID.ledger`. A line is one entry, sealed under the install's first
+//! master key, and written in base64. Entries hold ids and keyed hashes, never a person's name. The file `origins`
 //! tells copies of one ledger from a folder that was begun anew, or that is another install's.
 
 mod copies;
 mod entry;
+mod keys;
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -19,6 +20,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 pub use copies::copy_ledger;
 pub use entry::{Entry, Mark};
+pub use keys::KeyFact;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone)]
@@ -47,13 +49,18 @@ const ENTRIES_PER_BATCH: usize = 1_000;
 const UNREACHED: Mark = Mark { sequence: i64::MAX as u64, nonce: Id([0; 16]) };
 
 impl Ledger {
-    pub fn open(folder: &Path, key: Arc<Key>) -> Result<Self> {
-        fs::create_dir_all(folder).map_err(failed)?;
-        let ledger = Self::at(folder, key);
-        if ledger.origins()?.is_empty() {
-            ledger.add_origins(&[Id::random()])?;
+    /// Makes the folder a ledger, unless it is one.
+    pub fn begin(self) -> Result<Self> {
+        fs::create_dir_all(&self.folder).map_err(failed)?;
+        if self.origins()?.is_empty() {
+            self.add_origins(&[Id::random()])?;
         }
-        Ok(ledger)
+        Ok(self)
+    }
+
+    /// Another folder, under the same key.
+    pub fn beside(&self, folder: &Path) -> Self {
+        Self::at(folder, self.key.clone())
     }
 
     /// A folder that may or may not hold a ledger, and is left as it is.
@@ -233,7 +240,10 @@ mod tests {
     use super::*;
 
     fn book(folder: &Path) -> Book {
-        Ledger::open(folder, Arc::new(Key::new(&Secret::random()).unwrap())).unwrap().of(TenantId::random())
+        Ledger::at(folder, Arc::new(Key::new(&Secret::random()).unwrap()))
+            .begin()
+            .unwrap()
+            .of(TenantId::random())
     }
 
     fn mark(sequence: u64) -> Mark {

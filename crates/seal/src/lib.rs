@@ -1,10 +1,12 @@
 //! Sealing, keyed hashes and the keys behind them. A master key wraps every other key; each tenant's key
 //! seals that tenant's content and keys its hashes.
 
+mod key;
 mod signer;
 
-use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use bailiwick_model::{Digest, Error, Id, Result};
+pub use key::{Key, Label};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use signer::{PublicKey, Signer, verify};
 use zeroize::Zeroizing;
 
@@ -25,96 +27,50 @@ impl Secret {
     pub fn expose(&self) -> &[u8; 32] {
         &self.0
     }
-}
 
-/// Seals and hashes under one secret.
-pub struct Key {
-    cipher: LessSafeKey,
-    hashing: Secret,
-}
-
-impl Key {
-    /// The length of what [`Key::wrap`] gives.
-    pub const WRAPPED_BYTES: usize = 32 + 16 + NONCE_LEN;
-
-    pub fn new(secret: &Secret) -> Result<Self> {
-        let derive = |purpose| Secret(Zeroizing::new(blake3::derive_key(purpose, secret.expose())));
-        // GCM-SIV, because nonces are random and one key seals without limit.
-        let cipher = UnboundKey::new(&AES_256_GCM_SIV, derive("bailiwick 1 sealing").expose())
-            .map_err(|_| Error::internal("the cipher refused its key"))?;
-        Ok(Self { cipher: LessSafeKey::new(cipher), hashing: derive("bailiwick 1 hashing") })
+    /// Names it, and gives nothing away.
+    pub fn id(&self) -> Digest {
+        let id = self.derive("bailiwick 1 id");
+        Digest(std::array::from_fn(|at| id.0[at]))
     }
 
-    /// All that is needed to compute this key's hashes. It opens nothing.
-    pub fn hashing(&self) -> &Secret {
-        &self.hashing
+    pub fn label(&self) -> Label {
+        let id = self.id();
+        std::array::from_fn(|at| id.0[at])
     }
 
-    /// Seals as before, and hashes as the key that `hashing` came from.
-    #[must_use]
-    pub fn hashing_with(self, hashing: Secret) -> Self {
-        Self { hashing, ..self }
-    }
-
-    /// Encrypts `plain` in place. It opens only for the same `place`, so sealed bytes cannot be moved.
-    pub fn seal(&self, place: &[&[u8]], mut plain: Vec<u8>) -> Result<Vec<u8>> {
-        let nonce: [u8; NONCE_LEN] = rand::random();
-        plain.reserve_exact(AES_256_GCM_SIV.tag_len() + NONCE_LEN);
-        self.cipher
-            .seal_in_place_append_tag(
-                Nonce::assume_unique_for_key(nonce),
-                Aad::from(joined(place)),
-                &mut plain,
-            )
-            .map_err(|_| Error::internal("the cipher refused its input"))?;
-        plain.extend_from_slice(&nonce);
-        Ok(plain)
-    }
-
-    pub fn open(&self, place: &[&[u8]], mut sealed: Vec<u8>) -> Result<Vec<u8>> {
-        let opened = sealed.split_last_chunk_mut::<NONCE_LEN>().and_then(|(body, nonce)| {
-            self.cipher
-                .open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(joined(place)), body)
-                .ok()
-        });
-        let length = opened
-            .ok_or_else(|| {
-                Error::damaged("stored data failed its integrity check; restore it from a backup")
-            })?
-            .len();
-        sealed.truncate(length);
-        Ok(sealed)
-    }
-
-    /// Seals another key under this one.
-    pub fn wrap(&self, place: &[&[u8]], secret: &Secret) -> Result<Vec<u8>> {
-        let mut plain = Vec::with_capacity(64); // room for the tag, so that no copy is left behind
-        plain.extend_from_slice(secret.expose());
-        self.seal(place, plain)
-    }
-
-    pub fn unwrap(&self, place: &[&[u8]], wrapped: Vec<u8>) -> Result<Secret> {
-        Secret::from_bytes(&Zeroizing::new(self.open(place, wrapped)?))
-    }
-
-    /// A hash that only the holder of this key can compute.
-    pub fn hash(&self, parts: &[&[u8]]) -> Digest {
-        let mut hasher = Hasher(blake3::Hasher::new_keyed(self.hashing.expose()));
-        for part in parts {
-            hasher.add(part);
+    /// A new secret, whose label none of these has.
+    pub fn after(earlier: &[Self]) -> Self {
+        loop {
+            let new = Self::random();
+            if earlier.iter().all(|old| old.label() != new.label()) {
+                return new;
+            }
         }
-        hasher.finish()
+    }
+
+    fn derive(&self, purpose: &str) -> Self {
+        Self(Zeroizing::new(blake3::derive_key(purpose, self.expose())))
     }
 }
 
-/// Each part with its length in front, so that `a:b` + `c` differs from `a` + `b:c`.
-fn joined(parts: &[&[u8]]) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(parts.iter().map(|part| 8 + part.len()).sum());
-    for part in parts {
-        bytes.extend_from_slice(&(part.len() as u64).to_le_bytes());
-        bytes.extend_from_slice(part);
+impl PartialEq for Secret {
+    fn eq(&self, other: &Self) -> bool {
+        self.id() == other.id()
     }
-    bytes
+}
+
+/// In hexadecimal, for [`Key::wrap_all`].
+impl Serialize for Secret {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.serialize_str(&Zeroizing::new(hex::encode(self.expose())))
+    }
+}
+
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        hex::deserialize(input).map(|bytes| Self(Zeroizing::new(bytes)))
+    }
 }
 
 /// Hashes a sequence of length-prefixed parts.

@@ -25,6 +25,8 @@ pub(crate) enum Work {
         item: RecordId,
     },
     Sweep,
+    /// The rest of a rotation of a tenant's key.
+    Reseal(Place),
 }
 
 /// The tenant that a job works in, and the request that led to it.
@@ -89,6 +91,9 @@ impl Service {
     /// Frees what is idle, and resumes jobs that failed or whose process died. Call it every few seconds.
     pub fn keep_up(&self) {
         self.door.forget_idle_subjects();
+        if let Err(error) = self.install.keys() {
+            tracing::error!(%error, "the install's keys could not be read");
+        }
         self.tenants.trim();
         self.disk.make_room();
         self.disk.folder().into_iter().for_each(crate::recovery::clear_abandoned);
@@ -159,13 +164,14 @@ impl Service {
                 }
                 match self.sweep(|| lease.renew()) {
                     // Trying again would mend nothing, and its back-off would delay the other tenants' sweeps.
-                    Err(error) if error.code == Code::Damaged => {
+                    Err(error) if error.code == Code::Damaged || crate::keys::is_withheld(&error) => {
                         tracing::error!(%error, "a tenant could not be swept");
                         Ok(())
                     }
                     swept => swept.map(drop),
                 }
             }
+            Work::Reseal(place) => self.reseal(&place, lease, &mut |_| Ok(())),
             Work::Reindex(recipe) => self.reindex_to(&recipe, lease, progress),
         }
     }

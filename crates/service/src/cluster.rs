@@ -13,7 +13,8 @@ use bailiwick_store::postgres::{Address, Pooling, Postgres, Setup};
 use bailiwick_store::{STEPS, Store};
 use serde::{Deserialize, Serialize};
 
-use crate::install::{Install, create_folder, decode};
+use crate::install::{Install, create_folder};
+use crate::keys::Masters;
 
 pub(crate) const LEDGER_SETTING: &str = "ledger";
 
@@ -24,23 +25,23 @@ struct Shared {
     folder: PathBuf,
 }
 
-fn master_key(config: &Config) -> Result<Arc<Key>> {
-    let given = config.master_key.as_deref().ok_or_else(|| {
+fn masters(config: &Config) -> Result<Masters> {
+    Masters::given(config)?.ok_or_else(|| {
         Error::invalid(
             "PostgreSQL needs BAILIWICK_MASTER_KEY: 32 bytes in base64, as from `openssl rand -base64 32`. \
              Keep it safe, since nothing opens without it",
         )
-    })?;
-    Key::new(&decode(given, "BAILIWICK_MASTER_KEY")?).map(Arc::new)
+    })
 }
 
 fn address(config: &Config) -> Result<Address> {
     let missing = || Error::invalid("give the database's URL with --database (BAILIWICK_DATABASE)");
-    Address::parse(config.database.as_deref().ok_or_else(missing)?)
+    Ok(Address::parse(config.database.as_deref().ok_or_else(missing)?)?
+        .kept_at(config.database_lookup.clone()))
 }
 
 pub(crate) fn connect(config: &Config) -> Result<(Arc<Postgres>, Arc<Key>)> {
-    let (master, settings) = (master_key(config)?, config.postgres);
+    let (master, settings) = (masters(config)?.key()?, config.postgres);
     let [wait, timeout] = [settings.wait_seconds, settings.timeout_seconds]
         .map(|seconds| Duration::from_secs(seconds.get().into()));
     let pooling = Pooling { connections: settings.connections, wait, timeout };
@@ -49,13 +50,13 @@ pub(crate) fn connect(config: &Config) -> Result<(Arc<Postgres>, Arc<Key>)> {
 
 /// For the database's owner. Without `may_create`, the schema must exist.
 pub fn set_up_database(config: &Config, runtime_role: Option<&str>, may_create: bool) -> Result<SetUp> {
-    let setup = Setup { owner: &address(config)?, master: &*master_key(config)?, runtime_role };
+    let setup = Setup { owner: &address(config)?, master: &*masters(config)?.key()?, runtime_role };
     if may_create { setup.init() } else { setup.migrate() }
 }
 
 /// For the database's owner. Without a backup it changes no format.
 pub fn upgrade_database(config: &Config, is_backed_up: bool) -> Result<()> {
-    let setup = Setup { owner: &address(config)?, master: &*master_key(config)?, runtime_role: None };
+    let setup = Setup { owner: &address(config)?, master: &*masters(config)?.key()?, runtime_role: None };
     setup.upgrade(if is_backed_up { STEPS } else { &[] }).map(drop)
 }
 
@@ -69,8 +70,9 @@ impl Install {
     /// A node with a ledger of its own would let a rollback undo what the others removed, so it is refused.
     pub(crate) fn connect(config: &Config) -> Result<Self> {
         let (store, master) = connect(config)?;
-        let ledger_at = |folder: &Path| Ledger::at(folder, master.clone());
-        let mut install = Self::around(store.clone(), master.clone(), ledger_at(Path::new("")));
+        let mut install = Self::around(store.clone(), master, masters(config)?)?;
+        let unplaced = install.ledger.clone();
+        let ledger_at = |folder: &Path| unplaced.beside(folder);
         let apart = format!("cluster-{}", store.id());
         let shared = match install.setting::<Shared>(LEDGER_SETTING)? {
             Some(shared) => shared,
@@ -80,8 +82,7 @@ impl Install {
                 let is_anothers = ledger_at(&folder).is_used() && store.tenants()?.is_empty();
                 let folder = if is_anothers { folder.join(&apart) } else { folder };
                 create_folder(&folder)?;
-                let origin =
-                    Ledger::open(&folder, master.clone())?.origins()?.pop_first().unwrap_or_default();
+                let origin = ledger_at(&folder).begin()?.origins()?.pop_first().unwrap_or_default();
                 let own = Shared { origin, folder };
                 install.change_setting(LEDGER_SETTING, |first| Ok(first.unwrap_or(&own).clone()))?
             }

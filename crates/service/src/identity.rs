@@ -10,13 +10,13 @@ use bailiwick_model::api::Me;
 use bailiwick_model::directory::ServiceKey;
 use bailiwick_model::{Code, Digest, Error, Limits, Name, Principal, RecordId, RequestId, Result, Time};
 use bailiwick_policy::Scope;
-use bailiwick_seal::PublicKey;
+use bailiwick_seal::{PublicKey, Secret};
 use bailiwick_token::{BuiltInIssuer, Claims, PresentedKey, Verified, fingerprint};
 use governor::{DefaultKeyedRateLimiter, Quota};
 use quick_cache::sync::Cache;
 
 use crate::Service;
-use crate::install::Install;
+use crate::keys::{Keys, distinct};
 
 /// The public keys of the installs that tenants were moved here from, which their receipts verify against.
 pub(crate) const FORMER_KEYS: &str = "former-keys";
@@ -60,16 +60,18 @@ pub(crate) struct Errand {
 
 /// Checks credentials, and how often each subject calls.
 pub(crate) struct Door {
-    pub issuer: BuiltInIssuer,
-    verified: Cache<Digest, Checked>,
+    /// Its tokens are good in this process alone.
+    own: BuiltInIssuer,
+    /// By the version of the install's keys and the credential.
+    verified: Cache<(Digest, Digest), Checked>,
     rates: DefaultKeyedRateLimiter<(Option<Name>, Name)>,
     tickets: DefaultKeyedRateLimiter<(Option<Name>, Name)>,
 }
 
 impl Door {
-    pub fn new(install: &Install, limits: &Limits) -> Result<Self> {
+    pub fn new(limits: &Limits) -> Result<Self> {
         Ok(Self {
-            issuer: BuiltInIssuer::new(&install.secret("key/issuer")?)?,
+            own: BuiltInIssuer::new(&Secret::random())?,
             verified: Cache::new(CACHED_TOKENS),
             rates: DefaultKeyedRateLimiter::keyed(Quota::per_second(limits.requests_per_second)),
             tickets: DefaultKeyedRateLimiter::keyed(Quota::per_minute(TICKETS_PER_MINUTE)),
@@ -94,7 +96,8 @@ impl Door {
 impl Service {
     /// The only way to a [`Caller`], and so to any use case.
     pub fn authenticate(&self, credential: &str, request_id: RequestId, pipeline: Name) -> Result<Caller> {
-        let (now, fingerprint) = (self.now(), fingerprint(credential));
+        let (now, keys) = (self.now(), self.install.keys()?);
+        let fingerprint = (keys.version, fingerprint(credential));
         // What is cached is only that the signature holds, and for an outside issuer only until its keys are
         // next fetched. The time, and whatever the directory can withdraw, are checked on every call.
         let cache = &self.door.verified;
@@ -102,7 +105,7 @@ impl Service {
             Some(checked) if now < checked.until => checked.verified,
             _ => {
                 cache.remove_if(&fingerprint, |checked| checked.until <= now);
-                cache.get_or_insert_with(&fingerprint, || self.verify(credential, now))?.verified
+                cache.get_or_insert_with(&fingerprint, || self.verify(&keys, credential, now))?.verified
             }
         };
         credential.check_time(now)?;
@@ -120,17 +123,23 @@ impl Service {
         Ok(caller)
     }
 
-    /// Whether [`Service::authenticate`] would answer without waiting for an issuer.
+    /// Whether [`Service::authenticate`] would answer without waiting for an issuer or the store.
     pub fn has_verified(&self, credential: &str) -> bool {
-        self.door
-            .verified
-            .get(&fingerprint(credential))
+        let known = self.install.trusted_keys().map(|keys| (keys.version, fingerprint(credential)));
+        known
+            .and_then(|known| self.door.verified.get(&known))
             .is_some_and(|checked| self.now() + MOMENT < checked.until)
     }
 
-    fn verify(&self, credential: &str, now: Time) -> Result<Checked> {
+    fn verify(&self, keys: &Keys, credential: &str, now: Time) -> Result<Checked> {
         let Some((issuer, token)) = self.issuers.named_by(credential) else {
-            return Ok(Checked { verified: self.verify_own(credential, now)?, until: Time::NEVER });
+            let lasting = |verified| Checked { verified, until: Time::NEVER };
+            return match PresentedKey::parse(credential) {
+                Some(presented) => self.verify_key(presented, now).map(lasting),
+                None => keys
+                    .verify(credential, now)
+                    .or_else(|error| self.door.own.verify(credential, now).map(lasting).map_err(|_| error)),
+            };
         };
         issuer.verify(&token, now, |claims| {
             let (tenant, _) = self.fresh(claims.tenant.as_ref())?;
@@ -138,10 +147,7 @@ impl Service {
         })
     }
 
-    fn verify_own(&self, credential: &str, now: Time) -> Result<Verified> {
-        let Some(presented) = PresentedKey::parse(credential) else {
-            return self.door.issuer.verify(credential, now);
-        };
+    fn verify_key(&self, presented: PresentedKey, now: Time) -> Result<Verified> {
         match self.fresh(Some(&presented.tenant)) {
             Ok((tenant, _)) => {
                 let stored = tenant.directory().get::<ServiceKey>(&presented.key.name).cloned();
@@ -155,22 +161,26 @@ impl Service {
 
     /// Signs any claims. For whoever holds the data directory; no route may expose it.
     pub fn issue_token(&self, claims: Claims) -> Result<String> {
-        self.door.issuer.issue(claims)
+        self.install.keys()?.issue(claims)
     }
 
-    /// The keys that tokens of the built-in issuer, and receipts, verify against.
+    /// The same, for a command that calls this very service. No other accepts it, and no rotation ends it.
+    pub fn issue_own_token(&self, claims: Claims) -> Result<String> {
+        self.door.own.issue(claims)
+    }
+
+    /// The keys that tenants' tokens of the built-in issuer, and receipts, verify against.
     pub fn public_keys(&self) -> Result<serde_json::Value> {
-        let (mut set, evidence) = (self.door.issuer.public_keys()?, self.public_evidence_keys()?);
-        let keys = set["keys"].as_array_mut().ok_or_else(|| Error::internal("no keys"))?;
-        for key in evidence {
+        let mut keys = self.install.keys()?.public_token_keys(self.now())?;
+        for key in self.public_evidence_keys()? {
             keys.push(serde_json::to_value(key).map_err(Error::internal)?);
         }
-        Ok(set)
+        Ok(serde_json::json!({"keys": keys}))
     }
 
     pub(crate) fn public_evidence_keys(&self) -> Result<Vec<PublicKey>> {
         let former = self.install.setting(FORMER_KEYS)?.unwrap_or_default();
-        Ok([vec![self.signer.public_key()], former].concat())
+        Ok(distinct([self.install.keys()?.evidence.clone(), former].concat()))
     }
 
     pub fn me(&self, caller: &Caller) -> Result<Me> {

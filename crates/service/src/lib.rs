@@ -19,6 +19,7 @@ mod gate;
 mod graph;
 mod identity;
 mod install;
+mod keys;
 mod links;
 mod moving;
 mod outside;
@@ -51,7 +52,6 @@ use bailiwick_jobs::Jobs;
 use bailiwick_model::{Clock, Error, Limits, Name, Result, Time};
 pub use bailiwick_outside::api as indexes;
 pub use bailiwick_policy::answer;
-use bailiwick_seal::Signer;
 use bailiwick_store::sqlite::{InUse, check_format};
 pub use bailiwick_store::{FORMAT_VERSION, later_format};
 pub use cluster::{SetUp, forget_ledger, set_up_database, upgrade_database};
@@ -63,6 +63,7 @@ pub use graph::{GraphExport, write_csv_cell};
 pub use identity::Caller;
 use identity::Door;
 use install::Install;
+pub use keys::{Custody, DatabaseRotated, DatabaseRotation};
 pub use moving::{Move, Placed, move_tenant};
 pub use recovery::{
     BackedUp, Damage, Moved, Restore, Restored, RestoredTenant, StillRevoked, Undone, backup, restore,
@@ -78,8 +79,6 @@ pub struct Service {
     install: Arc<Install>,
     disk: Disk,
     door: Door,
-    /// Signs receipts and the audit trail's checkpoints.
-    signer: Signer,
     sweep_interval: std::time::Duration,
     issuers: Issuers,
     tenants: OpenTenants,
@@ -146,8 +145,8 @@ impl Service {
         disk.make_room();
         // A restore may bring another master key.
         recovery::settle(&folder, &config.ledger_dir()?)?;
-        let master = install::master_key(&folder, config.master_key.as_deref())?;
-        Ok((Install::open(&folder, lock, &master, &config.ledger_dir()?)?, disk))
+        let masters = keys::Masters::of_data_directory(config)?;
+        Ok((Install::open(&folder, lock, masters, &config.ledger_dir()?)?, disk))
     }
 
     /// An install that lasts as long as the value, for tests.
@@ -155,20 +154,19 @@ impl Service {
         Self::new(Install::in_memory()?, Disk::default(), config, clock)
     }
 
-    fn new(install: Install, disk: Disk, config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
-        let install = Arc::new(install);
-        let door = Door::new(&install, &config.limits)?;
-        let signer = install.signer()?;
+    fn new(mut install: Install, disk: Disk, config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
+        install.vaults = Arc::new(keys::Vaults::new(config, clock.clone()));
+        let (install, door) = (Arc::new(install), Door::new(&config.limits)?);
+        install.keys()?;
         for name in [None, Some(Name::DEFAULT)] {
             if install.store.tenant(name.as_ref())?.is_none() {
-                install.create_tenant(name, clock.now(), &signer)?;
+                install.create_tenant(name, clock.now())?;
             }
         }
         Ok(Self {
             limits: config.limits.clone(),
             disk,
             door,
-            signer,
             trails: trail::Trails::new(&config.audit),
             sweep_interval: std::time::Duration::from_secs(config.sweep_interval_seconds.get().into()),
             issuers: Issuers::new(config)?,

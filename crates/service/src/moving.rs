@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bailiwick_audit::Action;
 use bailiwick_config::Config;
-use bailiwick_ledger::{Demand, Mark};
+use bailiwick_ledger::{Demand, KeyFact, Mark};
 use bailiwick_model::{Clock, Error, Name, RequestId, Result, TenantId};
 use bailiwick_seal::PublicKey;
 use bailiwick_store::postgres::Address;
@@ -15,7 +15,8 @@ use bailiwick_store::{Find, State, TenantRow, TenantStore, copy, hand_over};
 use crate::Service;
 use crate::background::Work;
 use crate::identity::FORMER_KEYS;
-use crate::install::{Install, MASTER_KEY_FILE, unusable};
+use crate::install::{Install, unusable};
+use crate::keys::MASTER_KEY_FILE;
 use crate::tenant::Tenant;
 use crate::trail::Checkpoints;
 
@@ -117,7 +118,7 @@ impl Service {
         self.refuse_unfinished(&tenant)?;
         refuse_missing_sources(&tenant, cluster)?;
         self.pipelines.teach(cluster)?;
-        let (own, theirs) = (self.public_evidence_keys()?, cluster.signer()?.public_key());
+        let (own, theirs) = (self.public_evidence_keys()?, cluster.keys()?.signer.public_key());
         cluster.change_setting(FORMER_KEYS, |known: Option<&Vec<PublicKey>>| {
             let mut keys = known.cloned().unwrap_or_default();
             keys.extend(
@@ -135,15 +136,7 @@ impl Service {
         let (None, Some(global)) = (cluster.store.tenant(None)?, self.install.store.tenant(None)?) else {
             return Ok(());
         };
-        for (name, sealed) in self.install.store.settings("key/")? {
-            let plain = self.install.master.open(&[name.as_bytes()], sealed)?;
-            // If one is there, a node is starting just now, or this is a second try.
-            cluster.store.swap_setting(
-                &name,
-                None,
-                Some(&cluster.master.seal(&[name.as_bytes()], plain)?),
-            )?;
-        }
+        cluster.sign_as(&self.install)?;
         self.pipelines.teach(cluster)?;
         self.fresh(None).and_then(|_| self.carry(&global, cluster, copy, None))
     }
@@ -156,7 +149,7 @@ impl Service {
         copier: Copier,
         unused: Option<TenantId>,
     ) -> Result<()> {
-        let (id, signer) = (row.tenant.id, cluster.signer()?);
+        let id = row.tenant.id;
         let book = cluster.ledger.of(id);
         let demand = book.demand()?;
         if demand == Demand::Absence {
@@ -174,8 +167,14 @@ impl Service {
         } else {
             book.demand_replay(Vec::new())?;
         }
-        Checkpoints { install: cluster, signer: &signer }.take_over(checkpoint)?;
+        Checkpoints { install: cluster }.take_over(checkpoint)?;
         unused.map_or(Ok(()), |unused| cluster.store.remove_tenant(unused, self.now()))?;
+        let listed = self.install.store.tenant(row.tenant.name.as_ref())?;
+        if listed.is_none_or(|now| now.tenant != row.tenant) {
+            return Err(Error::conflict("a key was rotated during the move; run it again"));
+        } else if let Some((number, key)) = self.install.keys()?.facts.customers.get(&id).cloned() {
+            cluster.ledger.note_keys([KeyFact::Customer { tenant: id, key, number }])?;
+        }
         let row = TenantRow { tenant: self.install.rewrap(&row.tenant, cluster)?, succeeds: row.succeeds };
         if id != TenantId::GLOBAL {
             self.install.store.swap_setting(&arriving(id), None, Some(&[]))?;
@@ -194,9 +193,12 @@ impl Service {
             ));
         }
         let extracting = self.extractions.all("")?.iter().any(|job| job.work.place.is_in(tenant));
-        if extracting || !self.jobs.all(&crate::forgetting::job_name(tenant, None))?.is_empty() {
+        if extracting
+            || self.is_resealing(tenant)?
+            || !self.jobs.all(&crate::forgetting::job_name(tenant, None))?.is_empty()
+        {
             return Err(Error::conflict(
-                "the tenant has an unfinished erasure, deletion or extraction; let a server finish it first",
+                "the tenant has an unfinished erasure, deletion or extraction, or is being resealed; let a server finish it first",
             ));
         }
         Ok(())

@@ -100,7 +100,7 @@ impl Service {
             });
             match moved {
                 Err(error) if error == tenant_gone() => {}
-                Err(error) if error.code == Code::Damaged => {
+                Err(error) if error.code == Code::Damaged || crate::keys::is_withheld(&error) => {
                     damage = Some(crate::tenants::in_tenant(name, &error))
                 }
                 moved => moved?,

@@ -1,5 +1,6 @@
 //! One open tenant: its store, its key, and what this process has derived from them.
 
+mod fence;
 mod indexed;
 mod open;
 mod pseudonyms;
@@ -28,6 +29,7 @@ pub use reader::{Reader, SealedPart, Stored};
 pub use sealed::{Body, Passage, StoredEntry};
 
 use crate::content::Layout;
+use crate::keys::{KeyLease, TenantKey};
 use crate::quota::Allowance;
 
 /// Cached scopes may hold this many principals together.
@@ -40,6 +42,9 @@ pub struct Tenant {
     /// When an earlier tenant of this name was removed.
     pub succeeds: Option<Time>,
     pub key: Arc<Key>,
+    pub lease: KeyLease,
+    /// The stamp of the last rotation that `key` is known to have followed.
+    fence: AtomicU64,
     pub store: Arc<dyn TenantStore>,
     pub ledger: Book,
     /// How often the store's history has come into doubt, and up to which of those it was checked.
@@ -91,7 +96,7 @@ impl quick_cache::Weighter<Digest, Arc<Scope>> for ByPrincipals {
 impl Tenant {
     fn new(
         row: TenantRow,
-        key: Key,
+        TenantKey { key, lease }: TenantKey,
         store: Arc<dyn TenantStore>,
         ledger: Book,
         memory_budget: usize,
@@ -102,6 +107,8 @@ impl Tenant {
             name: row.tenant.name,
             succeeds: row.succeeds,
             key: Arc::new(key),
+            lease,
+            fence: AtomicU64::new(0),
             store,
             ledger,
             doubts: AtomicU64::new(1),
@@ -149,6 +156,13 @@ impl Tenant {
             })?,
         }
         drop(snapshot);
+        if changed.is_none() && known.head.is_some() {
+            // A rollback may have taken the newest secret with it.
+            self.key.renew()?;
+        }
+        let mut found = updates.iter().flat_map(|(_, update)| update);
+        let fence = found.find(|(_, entry)| matches!(entry, StoredEntry::Fence)).map(|(stamp, _)| *stamp);
+        fence.or(changed.is_none().then_some(0)).map_or(Ok(()), |stamp| self.pass_fence(stamp))?;
         let mut known = RwLockUpgradableReadGuard::upgrade(known);
         if changed.is_none() {
             // After a rollback, a policy version can come again with other contents.
@@ -235,6 +249,7 @@ impl Entries {
             match update {
                 Some((stamp, StoredEntry::Layout(layout))) => self.layout = Some((Arc::new(layout), stamp)),
                 Some((_, StoredEntry::Quota(quota))) => self.allowance = Arc::new(Allowance::new(quota)),
+                Some((_, StoredEntry::Fence)) => {}
                 Some((_, StoredEntry::Directory { name, since, entry })) => {
                     let placed = (entry.section(), since, name.clone());
                     self.names.insert(slot, placed.clone()).map(|old| self.oldest_first.remove(&old));

@@ -4,6 +4,7 @@ use bailiwick_audit::Action;
 use bailiwick_model::api::{Deleted, NewTenant, Page, Paging, Quota, Tenant, TenantStatus};
 use bailiwick_model::directory::Section;
 use bailiwick_model::{Code, Error, Name, Result, Role};
+use bailiwick_store::Committed;
 use bailiwick_token::Claims;
 
 use crate::background::Work;
@@ -24,7 +25,7 @@ impl Service {
     pub fn create_tenant(&self, caller: &Caller, NewTenant { name, admin }: NewTenant) -> Result<Tenant> {
         self.call_as_operator(caller, Action::CreateTenant, |call| {
             call.event.tenant = Some(name.clone());
-            if !self.install.create_tenant(Some(name.clone()), call.now, &self.signer)? {
+            if !self.install.create_tenant(Some(name.clone()), call.now)? {
                 return Err(Error::conflict(format!("the tenant {name:?} already exists")));
             }
             // Only for a tenant that is still empty: the operator's token opens no other.
@@ -62,11 +63,8 @@ impl Service {
             call.event.tenant = Some(name.clone());
             let (tenant, _) = self.status_of(name).and_then(|_| self.fresh(Some(name)))?;
             let put = tenant.put_entry(tenant.key.hash(&[b"quota"]), Some(StoredEntry::Quota(quota)))?;
-            _ = tenant.commit(
-                Vec::new(),
-                vec![put],
-                &self.own_event(&tenant, Action::SetQuota, caller.request_id)?,
-            )?;
+            let event = self.own_event(&tenant, Action::SetQuota, caller.request_id)?;
+            while tenant.commit(Vec::new(), vec![put.clone()], &event)? == Committed::Stale {}
             self.status_of(name)
         })
     }
@@ -111,7 +109,7 @@ impl Service {
     fn refuse_if_held(&self, name: &Name) -> Result<()> {
         let tenant = match self.fresh(Some(name)) {
             // Nobody could lift its holds.
-            Err(error) if error.code == Code::Damaged => return Ok(()),
+            Err(error) if error.code == Code::Damaged || crate::keys::is_withdrawn(&error) => return Ok(()),
             opened => opened?.0,
         };
         let hold = tenant.directory().names(Section::LegalHold).next().cloned();

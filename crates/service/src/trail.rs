@@ -127,7 +127,7 @@ impl Service {
             .tenant;
         let (key, store) = match self.tenants.peek(name).filter(|open| open.id == row.id) {
             Some(open) => (open.key.clone(), open.store.clone()),
-            None => (Arc::new(self.install.tenant_key(&row)?), self.install.store.open(row.id)),
+            None => (Arc::new(self.install.tenant_key(&row)?.key), self.install.store.open(row.id)),
         };
         Ok(Held { id: row.id, name: row.name, key, store })
     }

@@ -1,6 +1,7 @@
 //! `[azure]`: secrets from Key Vault and settings from App Configuration, by managed identity.
 
 mod app_configuration;
+mod customer_keys;
 mod key_vault;
 
 use std::collections::BTreeMap;
@@ -13,7 +14,8 @@ use bailiwick_config::secure_url;
 use bailiwick_model::{Error, Result};
 use serde::{Deserialize, Deserializer, de};
 use tokio::runtime::{Builder, Runtime};
-use url::Url;
+use tokio::task::block_in_place;
+use url::{Host, Url};
 
 use crate::layers::Layers;
 use crate::secrets::Secrets;
@@ -40,7 +42,7 @@ enum Identity {
     VirtualMachine,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct KeyVault {
     #[serde(deserialize_with = "origin")]
@@ -96,7 +98,7 @@ impl Azure {
         })
     }
 
-    pub fn read(&self, layers: &mut Layers, secrets: &mut Secrets) -> Result<()> {
+    pub fn read(self: &Arc<Self>, layers: &mut Layers, secrets: &mut Secrets) -> Result<()> {
         if let Some(vault) = &self.section.key_vault {
             for (name, theirs) in &vault.secrets {
                 // A variable's name, which may have given this one, is read in lower case.
@@ -109,7 +111,16 @@ impl Azure {
     }
 
     fn wait_for<T>(&self, call: impl Future<Output = azure_core::Result<T>>) -> Result<T> {
-        let outcome = self.runtime.block_on(async { tokio::time::timeout(PATIENCE, call).await });
-        outcome.map_err(|_| Error::unavailable("Azure did not answer in time"))?.map_err(Error::unavailable)
+        self.run(PATIENCE, call)?.map_err(Error::unavailable)
     }
+
+    fn run<T>(&self, patience: Duration, call: impl Future<Output = T>) -> Result<T> {
+        block_in_place(|| self.runtime.block_on(async { tokio::time::timeout(patience, call).await }))
+            .map_err(|_| Error::unavailable("Azure did not answer in time"))
+    }
+}
+
+/// A vault may ask only for a token of its own domain. An emulator on this machine has none.
+fn has_domain(vault: &Url) -> bool {
+    !matches!(vault.host(), Some(Host::Ipv4(address)) if address.is_loopback())
 }

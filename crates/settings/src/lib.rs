@@ -8,6 +8,7 @@ mod show;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use azure::Azure;
 use bailiwick_config::{Config, SecretSource};
@@ -87,8 +88,9 @@ impl Settings {
         }
         read_variables(&mut layers)?;
         let mut remote = Secrets::default();
-        if let Some(section) = layers.azure()? {
-            Azure::connect(section)?.read(&mut layers, &mut remote)?;
+        let azure = layers.azure()?.map(Azure::connect).transpose()?.map(Arc::new);
+        if let Some(azure) = &azure {
+            azure.read(&mut layers, &mut remote)?;
         }
         for (setting, value) in flags {
             layers.set([setting], value, &Origin::Flag(setting));
@@ -105,6 +107,7 @@ impl Settings {
         let mut config = layers.config()?;
         config.is_production = environment == PRODUCTION;
         secrets.fill_in(&mut config);
+        config.key_vault = azure.map(|azure| azure as _);
         Ok(Self { config, layers, secrets })
     }
 

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
-use bailiwick_config::{Config, SecretSource, provide_secrets, secret};
+use bailiwick_config::{Config, Lookup, SecretSource, provide_secrets, secret};
 use bailiwick_model::{Error, Result};
 
 use crate::layers::read_table;
@@ -29,14 +30,21 @@ const OWN: &[&str] = &[
 ];
 
 #[derive(Default)]
-pub struct Secrets(BTreeMap<String, (String, Origin)>);
+pub struct Secrets(BTreeMap<String, (String, Origin, Option<Lookup>)>);
 
 impl Secrets {
     pub fn set(&mut self, name: String, value: String, origin: Origin) -> Result<()> {
         if value.is_empty() {
             return Err(Error::invalid(format!("{name} (from {origin}): is empty")));
         }
-        self.0.insert(name, (value, origin));
+        self.0.insert(name, (value, origin, None));
+        Ok(())
+    }
+
+    /// For a secret that may be rotated while the process runs.
+    pub fn look_up(&mut self, name: String, lookup: Lookup, origin: Origin) -> Result<()> {
+        self.set(name.clone(), lookup()?, origin)?;
+        self.0.entry(name).and_modify(|(.., kept)| *kept = Some(lookup));
         Ok(())
     }
 
@@ -45,7 +53,7 @@ impl Secrets {
     }
 
     pub fn origins(&self) -> impl Iterator<Item = (&str, &Origin)> {
-        self.0.iter().map(|(name, (_, origin))| (&**name, origin))
+        self.0.iter().map(|(name, (_, origin, _))| (&**name, origin))
     }
 
     /// The file is outside any project's folder, so that it cannot be committed.
@@ -72,9 +80,9 @@ impl Secrets {
                 }
                 (Some(value), None) => self.set(name.into(), value, Origin::Variable(name.into()))?,
                 (None, Some(file)) => {
-                    let value =
-                        SecretSource::File(file.clone().into()).read().map_err(|error| error.at(pointer))?;
-                    self.set(name.into(), value, Origin::File(file.into()))?;
+                    let source = SecretSource::File(file.clone().into());
+                    let lookup = Arc::new(move || source.read().map_err(|error| error.at(&pointer)));
+                    self.look_up(name.into(), lookup, Origin::File(file.into()))?;
                 }
                 (None, None) => {}
             }
@@ -94,9 +102,11 @@ impl Secrets {
     }
 
     pub fn fill_in(&self, config: &mut Config) {
-        provide_secrets(self.0.iter().map(|(name, (value, _))| (name.clone(), value.clone())).collect());
+        provide_secrets(self.0.iter().map(|(name, (value, ..))| (name.clone(), value.clone())).collect());
         config.database = secret(DATABASE);
         config.master_key = secret(MASTER_KEY);
+        let lookup = |name| self.0.get(name).and_then(|(.., lookup)| lookup.clone());
+        (config.master_key_lookup, config.database_lookup) = (lookup(MASTER_KEY), lookup(DATABASE));
         config.embedding.api_key = secret(EMBEDDER);
         config.extraction.iter_mut().for_each(|model| model.api_key = secret(EXTRACTION));
         config.gate.iter_mut().for_each(|model| model.api_key = secret(CLASSIFIER));

@@ -5,6 +5,7 @@ mod copy;
 mod format;
 mod group_commit;
 pub mod postgres;
+mod reseal;
 mod rows;
 pub mod sqlite;
 mod trail;
@@ -13,8 +14,10 @@ use std::sync::Arc;
 
 use bailiwick_audit::{Pending, Pseudonym};
 use bailiwick_model::{Digest, Error, Id, Name, Result, TenantId, Time};
+use bailiwick_seal::Key;
 pub use copy::{Layer, Piece, copy, hand_over};
 pub use format::{FORMAT_VERSION, STEPS, Step, later_format};
+pub use reseal::Resealed;
 pub use rows::*;
 pub use trail::{Moment, Trail};
 
@@ -44,6 +47,14 @@ pub trait Store: Send + Sync {
 
     /// Lists a tenant that was received. Returns `false` if the name is taken.
     fn enlist(&self, tenant: &TenantRow) -> Result<bool>;
+
+    /// Replaces a listed tenant's wrapped key, only if it now is `expected`. Returns whether it did.
+    fn swap_key(&self, tenant: TenantId, expected: &[u8], new: &[u8]) -> Result<bool>;
+
+    /// Moves whatever the store itself has sealed to the master key's newest secret.
+    fn reseal(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Makes every open handle answer [`tenant_gone`], then destroys the key and the data. Safe to repeat.
     fn remove_tenant(&self, tenant: TenantId, at: Time) -> Result<()>;
@@ -106,6 +117,10 @@ pub trait TenantStore: Send + Sync {
 
     /// Leaves nothing that was deleted or replaced in any file. Fails, soon, while an older snapshot is open.
     fn scrub(&self) -> Result<()>;
+
+    /// Moves all sealed bytes of one layer to the key's newest secret, a batch at a time. It is no commit, since
+    /// nothing that a reader sees changes. Safe to repeat.
+    fn reseal(&self, layer: Layer, key: &Key, done: Resealed) -> Result<()>;
 
     /// Holds for every process once this returns: what was under way has landed, or will be refused.
     fn set_state(&self, state: State) -> Result<()>;

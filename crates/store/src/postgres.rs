@@ -1,6 +1,7 @@
 //! PostgreSQL. The *pool* is the database that has the settings, the list of tenants, and by default their data.
 //! A *silo* is another with the same schema, which has the data of one tenant. `sql/` holds the schema.
 
+mod access;
 mod address;
 mod commit;
 mod connection;
@@ -10,6 +11,8 @@ mod inspect;
 mod lanes;
 mod moves;
 mod pool;
+mod reseal;
+mod rotation;
 #[cfg(feature = "scratch")]
 pub mod scratch;
 mod setup;
@@ -32,7 +35,7 @@ pub use setup::{SetUp, Setup};
 use silos::Databases;
 use statement::{Columns, Statement, sql};
 use tenant::PostgresTenant;
-pub use ticket::{Context, TicketKey};
+pub use ticket::{Context, DatabaseKeys, TicketKey};
 use tokio_postgres::Row;
 
 use crate::{NewTenantRow, State, Store, TenantRow, TenantStore};
@@ -168,6 +171,16 @@ impl Store for Postgres {
                 .with(succeeds.map(Time::micros))
         });
         Ok(!self.0.pool.write(Context::Install)?.commit(vec![insert, update])?.concat().is_empty())
+    }
+
+    fn swap_key(&self, tenant: TenantId, expected: &[u8], new: &[u8]) -> Result<bool> {
+        let swap =
+            "UPDATE bailiwick.tenants SET wrapped_key = $3 WHERE id = $1 AND wrapped_key = $2 RETURNING 1";
+        Ok(!self.run(sql(swap).with(&tenant.0[..]).with(expected).with(new))?.is_empty())
+    }
+
+    fn reseal(&self) -> Result<()> {
+        self.reseal_own()
     }
 
     fn remove_tenant(&self, tenant: TenantId, at: Time) -> Result<()> {

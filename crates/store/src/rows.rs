@@ -224,6 +224,17 @@ pub enum Op {
 }
 
 impl Op {
+    /// All that it stores.
+    pub fn sealed_mut(&mut self) -> impl Iterator<Item = &mut Vec<u8>> {
+        let (own, parts) = match self {
+            Self::Put { sealed, parts, .. } => (Some(sealed), parts.as_mut()),
+            Self::Stage { parts, .. } => (None, Some(parts)),
+            Self::Entry(_, sealed) => (sealed.as_mut(), None),
+            Self::Delete(_) | Self::RaisePolicyVersion | Self::SkipPolicyVersions(_) => (None, None),
+        };
+        own.into_iter().chain(parts.into_iter().flatten().map(|(_, sealed)| sealed))
+    }
+
     /// How much it stores.
     pub fn bytes(&self) -> usize {
         let of_parts = |parts: &[(_, Vec<u8>)]| parts.iter().map(|(_, sealed)| sealed.len()).sum::<usize>();

@@ -13,6 +13,7 @@ mod commit;
 mod database;
 mod disk;
 mod files;
+mod reseal;
 mod snapshot;
 mod tenant;
 mod trail;
@@ -197,6 +198,12 @@ impl Store for Sqlite {
             .or_fail()
     }
 
+    fn setting(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        snapshot::one(&self.system.lock(), "SELECT value FROM settings WHERE name = ?", [name], |row| {
+            row.get(0)
+        })
+    }
+
     fn swap_setting(&self, name: &str, expected: Option<&[u8]>, new: Option<&[u8]>) -> Result<bool> {
         let system = self.system.lock();
         match (expected, new) {
@@ -267,6 +274,11 @@ impl Store for Sqlite {
             succeeds.map(Time::micros)
         ];
         Ok(self.system.lock().execute(sql, values).or_fail()? == 1)
+    }
+
+    fn swap_key(&self, tenant: TenantId, expected: &[u8], new: &[u8]) -> Result<bool> {
+        let sql = "UPDATE tenants SET wrapped_key = ? WHERE id = ? AND wrapped_key = ?";
+        Ok(self.system.lock().execute(sql, params![new, tenant.0, expected]).or_fail()? == 1)
     }
 
     fn remove_tenant(&self, tenant: TenantId, at: Time) -> Result<()> {

@@ -17,7 +17,7 @@ use bailiwick_audit::{Action, Event, Pending, Pseudonym};
 use bailiwick_model::{Digest, Id, Name, RecordId, RequestId, TenantId, Time};
 use bailiwick_seal::{Key, Secret};
 use bailiwick_store::postgres::scratch::{Database, POOLING, Server};
-use bailiwick_store::postgres::{Address, Context, Postgres, TicketKey};
+use bailiwick_store::postgres::{Address, Context, DatabaseKeys, Postgres, TicketKey};
 use bailiwick_store::*;
 
 const ACME: TenantId = TenantId([0xaa; 16]);
@@ -50,8 +50,10 @@ impl<'a> Scene<'a> {
             store.create_tenant(&row).unwrap();
             fill(&*store.open(id), &master);
         }
-        let id: Vec<u8> = connect(&url).query_one("SELECT id FROM bailiwick.about()", &[]).unwrap().get(0);
-        Self { key: TicketKey::new(&master, Id(id.try_into().unwrap())), store, master, url, database }
+        let about = connect(&url).query_one("SELECT id, wrapped_keys FROM bailiwick.about()", &[]).unwrap();
+        let id = Id(about.get::<_, &[u8]>(0).try_into().unwrap());
+        let key = DatabaseKeys::unwrap(&master, id, about.get(1)).unwrap().ticket_key();
+        Self { key, store, master, url, database }
     }
 
     /// Begins a transaction as the server does.
@@ -261,7 +263,7 @@ fn no_context_a_forged_one_and_a_swapped_one_see_nothing_and_are_logged() {
     let whole = Context::Within(ACME, Reach::Tenant);
     let mut altered = scene.key.ticket(whole);
     altered[1..17].copy_from_slice(&GLOBEX.0);
-    let of_another_database = TicketKey::new(&scene.master, Id::random()).ticket(whole);
+    let of_another_database = DatabaseKeys::random().ticket_key().ticket(whole);
     let context: Vec<u8> = elsewhere
         .query_one("SELECT decode(current_setting('bailiwick.context'), 'hex')", &[])
         .unwrap()

@@ -39,16 +39,26 @@ fn run(page: &Path, helper: &str, script: &str) {
         Some(None) => return,
     };
     let install = Install::on(None, embedder);
-    let server = install.serve(&[]);
+    let (server, mut binary) = (install.serve(&[]), install.command(&[]));
+    binary.env("URL", &server.url);
+    binary.envs(["OWNER_URL", "SILO_OWNER_URL"].into_iter().zip(databases.iter().map(|one| one.owner_url())));
+    run_script(page, &install, &binary, &format!("{helper}\n{script}"));
+}
+
+/// Runs the runbook's `bash` block that holds `naming`, for a test that has set up what it needs.
+pub fn run_procedure(install: &Install, binary: &Command, naming: &str) {
+    let (page, text) = pages().into_iter().find(|(path, _)| path.ends_with("runbook.md")).unwrap();
+    run_script(&page, install, binary, blocks(&text, "bash").find(|block| block.contains(naming)).unwrap());
+}
+
+/// In the environment of `binary`.
+fn run_script(page: &Path, install: &Install, binary: &Command, script: &str) {
     let check = |line: &str| match line.get(..3) {
         Some("#> " | "#! ") => format!("printf '\\n%s\\n' '{CHECK}{}'", line.replace('\'', r"'\''")),
         _ => line.into(),
     };
-    let script = format!(
-        "set -euo pipefail; exec 2>&1\n{helper}\n{}",
-        script.lines().map(check).collect::<Vec<_>>().join("\n")
-    );
-    let binary = install.command(&[]);
+    let script =
+        format!("set -euo pipefail; exec 2>&1\n{}", script.lines().map(check).collect::<Vec<_>>().join("\n"));
     let path = format!(
         "{}:{}",
         Path::new(binary.get_program()).parent().unwrap().display(),
@@ -61,14 +71,7 @@ fn run(page: &Path, helper: &str, script: &str) {
             None => shell.env_remove(name),
         };
     }
-    let output = shell
-        .args(["-c", &script])
-        .env("PATH", path)
-        .env("URL", &server.url)
-        .envs(["OWNER_URL", "SILO_OWNER_URL"].into_iter().zip(databases.iter().map(|one| one.owner_url())))
-        .current_dir(&install.folder)
-        .output()
-        .unwrap();
+    let output = shell.args(["-c", &script]).env("PATH", path).current_dir(&install.folder).output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success(), "{}:\n{printed}", page.display());
 

@@ -3,7 +3,7 @@
 mod crash;
 mod deletion;
 mod erasure;
-mod files;
+pub mod files;
 mod holds;
 mod ledger;
 mod receipts;

@@ -26,6 +26,7 @@ mod processes;
 mod quotas;
 mod ranking;
 mod records;
+mod rotation;
 mod scim;
 mod sealing;
 mod search;

@@ -85,7 +85,7 @@ impl Service {
             }
             let expires_in = claims.expires_at.seconds() - call.now.seconds();
             Ok(Exchanged {
-                access_token: self.door.issuer.issue(Claims { groups, ..claims })?,
+                access_token: self.issue_token(Claims { groups, ..claims })?,
                 token_type: "Bearer".into(),
                 expires_in,
             })

@@ -33,7 +33,10 @@ impl Service {
     /// A tenant that is caught up with its store and its ledger, and its last commit. `None` names the global corpus.
     pub(crate) fn fresh(&self, name: Option<&Name>) -> Result<(Arc<Tenant>, Head)> {
         let (tenant, head) = self.tenants.fresh(name)?;
-        if !tenant.settle(|| self.replay(&tenant).and_then(|()| self.resume(&tenant)))? {
+        if !tenant.settle(|| {
+            self.replay(&tenant)?;
+            self.heed_customer_key(&tenant).and_then(|()| self.resume(&tenant))
+        })? {
             return Ok((tenant, head));
         }
         tenant.refresh().map(|head| (tenant, head))
@@ -105,6 +108,7 @@ impl Service {
                 }
                 Entry::Activity { person, active } => _ = activity.insert(person, active),
                 Entry::KeyRevoked(secret) => _ = revoked.insert(secret),
+                Entry::Keys(_) => {}
             }
             Ok(())
         })?;

@@ -195,6 +195,7 @@ impl Service {
         plan.ops.extend(change_remains(tenant, terms.people.iter().copied(), |erased| {
             erased.ended_at = Some(completed_at)
         })?);
+        let signer = &self.install.keys()?.signer;
         let mut receipt = Receipt {
             id,
             request_id: item.request_id,
@@ -204,10 +205,10 @@ impl Service {
             completed_at,
             tally: item.tally.clone(),
             not_covered: self.not_covered(tenant, &terms, item),
-            key_id: self.signer.public_key().kid,
+            key_id: signer.public_key().kid,
             signature: String::new(),
         };
-        receipt.signature = self.signer.sign(&receipt)?;
+        receipt.signature = signer.sign(&receipt)?;
         item.receipt = Some(receipt);
         Ok(())
     }

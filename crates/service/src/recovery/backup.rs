@@ -9,13 +9,13 @@ use bailiwick_backup::{Draft, WrappedKey};
 use bailiwick_config::Config;
 use bailiwick_ledger::copy_ledger;
 use bailiwick_model::{Clock, Code, Error, Name, RequestId, Result, TenantId, Time};
+use bailiwick_seal::Key;
 use bailiwick_store::sqlite::{Sqlite, TenantFiles};
-use bailiwick_store::tenant_gone;
+use bailiwick_store::{Store, tenant_gone};
 use serde::Serialize;
 
 use super::{Damage, LEDGER, Passphrase};
 use crate::Service;
-use crate::install::master_key;
 use crate::sessions::remove_all_tickets;
 use crate::tenants::in_tenant;
 
@@ -40,7 +40,8 @@ pub fn backup(config: &Config, clock: Arc<dyn Clock>, to: &Path, passphrase: Pas
             "a backup must lie outside the data directory, where erasure must leave nothing",
         ));
     }
-    let wrap = || WrappedKey::new(&master_key(&data, None)?, &passphrase()?);
+    let ring = &service.install.keys()?.ring;
+    let wrap = || WrappedKey::new(ring.master(), &passphrase()?);
     let wrapped = config.master_key.is_none().then(wrap).transpose()?;
     let (draft, created_at) = (Draft::begin(to)?, service.now());
     service.note(Action::Backup, RequestId::random(), None).map_err(|error| in_tenant(None, &error))?;
@@ -51,11 +52,26 @@ pub fn backup(config: &Config, clock: Arc<dyn Clock>, to: &Path, passphrase: Pas
     };
     super::purpose::mark_backup(config, to)?;
     remove_all_tickets(&Sqlite::for_copy(to)?)?;
+    if service.install.read_keys()?.ring.masters != ring.masters
+        || has_older_keys(&Sqlite::for_copy(to)?, &service)?
+    {
+        return Err(Error::conflict("a key was rotated during the backup; run it again"));
+    }
     // Last, so that it has what was removed while the tenants were being copied.
     copy_ledger(service.install.ledger.folder(), &to.join(LEDGER))?;
     let (count, has_master_key) = (tenants.values().flatten().count(), wrapped.is_some());
-    let bytes = draft.finish(&service.install.master, wrapped, created_at, tenants)?;
+    let bytes = draft.finish((&Key::new(ring.master())?, ring.ledger_key()), wrapped, created_at, tenants)?;
     Ok(BackedUp { created_at, tenants: count, bytes, has_master_key, left_out })
+}
+
+/// The keys are copied before what they seal.
+fn has_older_keys(copy: &dyn Store, service: &Service) -> Result<bool> {
+    let rows = service.install.store.tenants()?.into_iter();
+    let live: BTreeMap<_, _> = rows.map(|row| (row.tenant.id, row.tenant.wrapped_key)).collect();
+    Ok(copy
+        .tenants()?
+        .iter()
+        .any(|row| live.get(&row.tenant.id).is_some_and(|now| *now != row.tenant.wrapped_key)))
 }
 
 fn copy_files(service: &Service, data: &Path, to: &Path) -> Result<(Copied, Vec<Damage>)> {

@@ -25,14 +25,14 @@ impl Ledgers {
     pub fn find(
         config: &Config,
         order: &Restore,
-        (backup, master): (&Backup, &Arc<Key>),
+        (backup, key): (&Backup, &Arc<Key>),
         tenants: &BTreeSet<TenantId>,
     ) -> Result<Self> {
-        let own = Ledger::at(&backup.folder().join(LEDGER), master.clone());
+        let own = Ledger::at(&backup.folder().join(LEDGER), key.clone());
         let folders = [Some(config.ledger_dir()?), config.ledger_mirror.clone(), order.ledger.clone()];
         let found =
             folders.iter().flatten().filter(|folder| folder.is_dir() && !is_inside(folder, backup.folder()));
-        let found: Vec<_> = found.map(|folder| Ledger::at(folder, master.clone())).collect();
+        let found: Vec<_> = found.map(|folder| Ledger::at(folder, key.clone())).collect();
         let (origins, mut covering) = (own.origins()?, Vec::new());
         for ledger in &found {
             covering.extend((!ledger.origins()?.is_disjoint(&origins)).then_some(ledger));

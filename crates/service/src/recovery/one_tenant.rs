@@ -14,7 +14,7 @@ use crate::trail::announce;
 impl Restoring<'_> {
     pub fn one_tenant(&self, name: &Name) -> Result<Restored> {
         let (live, data) = (Service::open(self.config, self.clock.clone())?, self.config.data_dir()?);
-        if !self.backup.is_sealed_under(&live.install.master) {
+        if *live.install.keys()?.ring.ledger_key() != self.ledger_key {
             return Err(Error::conflict(
                 "the backup is of another install; restore it elsewhere, then use `tenant export` and `tenant import`",
             ));
@@ -27,6 +27,7 @@ impl Restoring<'_> {
         let (staged, mut report) = (self.stage(&staging)?, self.report());
         let row = staged.install.store.tenant(Some(name))?.ok_or_else(|| no_such_tenant(name))?;
         let id = row.tenant.id;
+        staged.install.sign_as(&live.install)?;
         let (book, staged_book) = (live.install.ledger.of(id), staged.install.ledger.of(id));
         let (files, staged_files) = (TenantFiles::of(&data, id), TenantFiles::of(&staging.folder, id));
         let is_taken = present.as_ref().is_some_and(|present| present.tenant.id != id);
@@ -46,6 +47,7 @@ impl Restoring<'_> {
                 )));
             }
             let made = self.make_whole(&staged, &row, former.as_ref(), goes_on)?;
+            former.iter().try_for_each(|former| former.reseal(&staged.install, &staged_files).map(drop))?;
             if book.is_intact() { book.absorb(&staged_book) } else { book.replace_with(&staged_book) }
                 .map(|()| made)
         };
@@ -59,9 +61,10 @@ impl Restoring<'_> {
                 if let Some(Former { tenant, checkpoint, .. }) = former {
                     report.replaced_trails.extend(live.set_trail_aside(tenant, checkpoint.clone(), &data)?);
                 }
+                let listed = staged.install.rewrap(&row.tenant, &live.install)?;
                 drop(staged);
                 files.replace_with(&staged_files)?;
-                live.install.store.create_tenant(&row.tenant)?;
+                live.install.store.create_tenant(&listed)?;
                 made
             }
         };

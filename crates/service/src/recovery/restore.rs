@@ -10,7 +10,7 @@ use bailiwick_config::Config;
 use bailiwick_model::{Clock, Error, Name, RequestId, Result, TenantId, Time};
 use bailiwick_seal::{Key, Secret};
 use bailiwick_store::sqlite::{InUse, Sqlite, TenantFiles, take_steps};
-use bailiwick_store::{STEPS, TenantRow};
+use bailiwick_store::{Layer, STEPS, TenantRow, tenant_gone};
 use serde::Serialize;
 
 use super::ledgers::Ledgers;
@@ -19,7 +19,8 @@ use super::survey::Survey;
 use super::{Damage, LEDGER, Passphrase, StillRevoked, Undone, purpose};
 use crate::Service;
 use crate::disk::Disk;
-use crate::install::{Install, MASTER_KEY_FILE, known_master_key};
+use crate::install::Install;
+use crate::keys::{MASTER_KEY_FILE, Masters};
 use crate::tenant::Tenant;
 use crate::trail::{Checkpoints, has_all_of};
 
@@ -48,6 +49,8 @@ pub struct Restored {
     pub dropped: Vec<Name>,
     /// The audit trails that could not go on.
     pub replaced_trails: Vec<PathBuf>,
+    /// The backup's master key is in use again, though the install had moved on from it.
+    pub master_key_is_retired: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -68,6 +71,7 @@ pub(super) struct Restoring<'a> {
     pub order: &'a Restore,
     pub backup: Backup,
     pub master: Secret,
+    pub ledger_key: Secret,
     /// Always with the global corpus, on which records may rest.
     pub chosen: BTreeSet<TenantId>,
     pub ledgers: Ledgers,
@@ -106,16 +110,16 @@ pub fn restore(
     }
     backup.verify(&|path| is_of(&chosen, path))?;
     let master = unlock(&backup, config, passphrase)?;
-    let is_other = |known: Secret| known.expose() != master.expose();
-    if is_whole
-        && !order.force
-        && known_master_key(&data, None).map_or(true, |known| known.is_some_and(is_other))
+    let is_other = |known: Masters| !known.secrets.contains(&master);
+    if is_whole && !order.force && Masters::in_folder(&data).map_or(true, |known| known.is_some_and(is_other))
     {
         return Err(needs_force(&format!("{} holds another {MASTER_KEY_FILE}", data.display())));
     }
-    let ledgers = Ledgers::find(config, order, (&backup, &Arc::new(Key::new(&master)?)), &chosen)?;
+    let ledger_key = backup.ledger_key(&Key::new(&master)?)?;
+    let ledgers = Ledgers::find(config, order, (&backup, &Arc::new(Key::new(&ledger_key)?)), &chosen)?;
     let request_id = RequestId::random();
-    let restoring = Restoring { config, clock, order, backup, master, chosen, ledgers, request_id };
+    let restoring =
+        Restoring { config, clock, order, backup, master, ledger_key, chosen, ledgers, request_id };
     match &order.tenant {
         Some(name) if !is_whole => restoring.one_tenant(name),
         _ => restoring.whole(),
@@ -130,21 +134,25 @@ fn is_of(chosen: &BTreeSet<TenantId>, path: &Path) -> bool {
     TenantFiles::owner_of(path).is_none_or(|tenant| chosen.contains(&tenant))
 }
 
-/// A key from the environment must be the backup's, since the restored data will be opened with it.
+/// One of the keys from the environment must be the backup's, since the restored data will be opened with it.
 fn unlock(backup: &Backup, config: &Config, passphrase: Passphrase) -> Result<Secret> {
-    let (master, doubt) = match (&config.master_key, &backup.contents.master_key) {
+    let (masters, doubt) = match (&config.master_key, &backup.contents.master_key) {
         (None, Some(wrapped)) => (
-            Some(wrapped.unwrap(&passphrase()?)?),
+            vec![wrapped.unwrap(&passphrase()?)?],
             Error::damaged("the backup is damaged: its manifest was altered"),
         ),
-        (given, _) => (
-            known_master_key(&config.data_dir()?, given.as_deref())?,
+        _ => (
+            Masters::known(config)?.map(|known| known.secrets).unwrap_or_default(),
             Error::invalid(
-                "set BAILIWICK_MASTER_KEY to the key that this backup was made under; if it is, the backup was altered",
+                "set BAILIWICK_MASTER_KEY to the key that this backup was made under, or after a rotation to \
+                 NEW,OLD; if it is, the backup was altered",
             ),
         ),
     };
-    master.filter(|master| Key::new(master).is_ok_and(|key| backup.is_sealed_under(&key))).ok_or(doubt)
+    masters
+        .into_iter()
+        .find(|master| Key::new(master).is_ok_and(|key| backup.is_sealed_under(&key)))
+        .ok_or(doubt)
 }
 
 impl Restoring<'_> {
@@ -153,7 +161,12 @@ impl Restoring<'_> {
         let folder = &staging.folder;
         self.backup.unpack(&|path| !path.starts_with(LEDGER) && is_of(&self.chosen, path), folder)?;
         take_steps(folder, STEPS)?;
-        let install = Install::open(folder, InUse::shared(folder)?, &self.master, &folder.join(LEDGER))?;
+        let install = Install::open(
+            folder,
+            InUse::shared(folder)?,
+            Masters::only(self.master.clone()),
+            &folder.join(LEDGER),
+        )?;
         Service::new(install, Disk::default(), self.config, self.clock.clone())
     }
 
@@ -165,6 +178,7 @@ impl Restoring<'_> {
             left_out: Vec::new(),
             dropped: Vec::new(),
             replaced_trails: Vec::new(),
+            master_key_is_retired: false,
         }
     }
 
@@ -202,13 +216,31 @@ impl Former {
     /// `install` has the tenant's key and checkpoint, and `data` its files.
     pub fn open(service: &Service, install: &Install, row: TenantRow, data: &Path) -> Result<Self> {
         let files = TenantFiles::of(data, row.tenant.id);
-        let checkpoint = Checkpoints { install, signer: &install.signer()? }.read(row.tenant.id);
+        let checkpoint = Checkpoints { install }.read(row.tenant.id);
         Ok(Self { tenant: service.tenants.apart(install, row, files.open())?, files, checkpoint })
+    }
+
+    /// Moves the restored files to its key. The one that the backup has may since have been destroyed, and stays so.
+    /// Returns `false` for another install's global corpus, which has only its id in common with them.
+    pub fn reseal(&self, staged: &Install, restored: &TenantFiles) -> Result<bool> {
+        let Tenant { key, name, .. } = &self.tenant;
+        key.renew()?;
+        if !staged.teach_key(&staged.store.tenant(name.as_ref())?.ok_or_else(tenant_gone)?.tenant, key)? {
+            return Ok(false);
+        }
+        let reseal = |layer| restored.open().reseal(layer, key, &mut |_| Ok(()));
+        [Layer::Data, Layer::Trail].into_iter().try_for_each(reseal).map(|()| true)
     }
 
     /// Whether its audit trail can simply continue after a restore of these files.
     pub fn can_go_on_from(&self, restored: &TenantFiles) -> bool {
-        self.files.check().and_then(|()| has_all_of(self.tenant.store.trail(), restored.open().trail()))
+        let Tenant { store, key, .. } = &self.tenant;
+        // This fails if its pseudonyms are under a later key, which was lost with the list of tenants.
+        let has_key = || store.reseal(Layer::Trail, key, &mut |_| Ok(()));
+        self.files
+            .check()
+            .and_then(|()| has_key())
+            .and_then(|()| has_all_of(store.trail(), restored.open().trail()))
             == Ok(true)
     }
 }

@@ -11,7 +11,8 @@ use bailiwick_model::Result;
 use bailiwick_store::sqlite::{Sqlite, sync_folder};
 
 use super::LEDGER;
-use crate::install::{MASTER_KEY_FILE, unusable};
+use crate::install::unusable;
+use crate::keys::MASTER_KEY_FILE;
 
 const STAGING: &str = "staging";
 const RESTORED: &str = "restored";

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use bailiwick_ledger::Demand;
-use bailiwick_model::{Code, Error, Result};
+use bailiwick_model::{Code, Error, Name, Result};
 use bailiwick_store::TenantRow;
 use bailiwick_store::sqlite::{InUse, Sqlite, TenantFiles};
 
@@ -12,7 +12,8 @@ use super::restore::{Former, Restored, Restoring, needs_force};
 use super::staging::{Staging, settle};
 use super::{Damage, append};
 use crate::Service;
-use crate::install::{Install, create_folder, create_key_file, known_master_key, unusable};
+use crate::install::{Install, create_folder};
+use crate::keys::{Masters, is_withheld, write_key_file};
 use crate::tenants::in_tenant;
 
 impl Restoring<'_> {
@@ -31,16 +32,18 @@ impl Restoring<'_> {
         super::mark_new_install(self.config, &data)?;
         let staging = Staging::begin(&data)?;
         let restored = self.make_all_whole(&staging, &data, &alone)?;
-        if self.config.master_key.is_none() {
-            create_key_file(&staging.folder, &self.master).map_err(unusable(&data))?;
-        }
         staging.commit(&ledger).map(|()| restored)
     }
 
     fn make_all_whole(&self, staging: &Staging, data: &Path, alone: &InUse) -> Result<Restored> {
         let (staged, mut report) = (self.stage(staging)?, self.report());
         self.ledgers.merge_into(&staged.install.ledger, None)?;
+        report.master_key_is_retired = self.catch_up_with_keys(&staged.install, &staging.folder)?;
         let replaced = self.replaced_install(&staged, data, alone)?;
+        let replaced = replaced.map(|mut install| {
+            install.vaults = staged.install.vaults.clone();
+            install
+        });
         let rows =
             replaced.iter().map(|install| install.store.tenants()).next().transpose()?.unwrap_or_default();
         let mut formers: BTreeMap<_, _> = rows.into_iter().map(|row| (row.tenant.id, row)).collect();
@@ -51,22 +54,31 @@ impl Restoring<'_> {
         rows.sort_by_key(|row| row.tenant.name.is_some());
         for row in rows {
             let (id, name) = (row.tenant.id, row.tenant.name.as_ref());
+            let kept_in = replaced.as_ref().filter(|_| formers.contains_key(&id));
             let (former, files) = (open(formers.remove(&id)), TenantFiles::of(&staging.folder, id));
             if staged.install.ledger.of(id).demand()? == Demand::Absence {
                 staged.install.store.remove_tenant(id, staged.now())?;
                 continue;
             }
+            let keep_key = || kept_in.map_or(Ok(()), |replaced| keep_key(replaced, name, &staged.install));
             let outcome = match self.chosen.contains(&id) {
-                true => self.restore_in(&staged, &row, (former, &files), data, &mut report),
+                true => self.restore_in(&staged, &row, (former, &files), &keep_key, data, &mut report),
                 false if self.backup.contents.tenants.contains_key(&id) => {
                     Err(Error::damaged("it was not asked for"))
                 }
                 false => Err(Error::damaged("it was damaged when the backup was made")),
             };
             match (outcome, name) {
-                (Err(error), Some(tenant)) if error.code == Code::Damaged => {
+                (Err(error), Some(tenant)) if is_withheld(&error) && kept_in.is_none() => {
+                    staged.tenants.close(name);
+                    let error =
+                        format!("{error}. It is served once that is back; then run `audit accept` for it");
+                    report.left_out.push(Damage { tenant: tenant.clone(), error });
+                }
+                (Err(error), Some(tenant)) if error.code == Code::Damaged || is_withheld(&error) => {
                     staged.tenants.close(name);
                     TenantFiles::of(data, id).copy_unread_to(&files)?;
+                    keep_key()?;
                     report.left_out.push(Damage { tenant: tenant.clone(), error: error.message });
                 }
                 (outcome, _) => outcome.map_err(|error| in_tenant(name, &error))?,
@@ -79,17 +91,38 @@ impl Restoring<'_> {
         Ok(report)
     }
 
+    /// Replaces the signing keys that the ledger has retired, and moves to the master key that the install has by now,
+    /// if that is at hand. Returns whether the one in use is retired.
+    fn catch_up_with_keys(&self, staged: &Install, folder: &Path) -> Result<bool> {
+        let keys = staged.read_keys()?;
+        let is_newer = |known: &Masters| {
+            let first = &known.secrets[0];
+            !keys.ring.masters.contains(first)
+                && (known.folder.is_none() || keys.facts.masters.contains(&first.id()))
+        };
+        let newer = Masters::known(self.config).ok().flatten().filter(is_newer);
+        newer.iter().try_for_each(|newer| staged.move_to_master(&newer.secrets[0]))?;
+        if self.config.master_key.is_none() {
+            write_key_file(folder, &staged.keys()?.ring.masters[..1])?;
+        }
+        Ok(keys.facts.is_retired(staged.keys()?.ring.master()))
+    }
+
     fn restore_in(
         &self,
         staged: &Service,
         row: &TenantRow,
         (former, files): (Option<Former>, &TenantFiles),
+        keep_key: &dyn Fn() -> Result<()>,
         data: &Path,
         report: &mut Restored,
     ) -> Result<()> {
         let (name, goes_on) =
             (row.tenant.name.as_ref(), former.as_ref().is_some_and(|old| old.can_go_on_from(files)));
         let (restored, survey, event) = self.make_whole(staged, row, former.as_ref(), goes_on)?;
+        if former.as_ref().map_or(Ok(false), |former| former.reseal(&staged.install, files))? {
+            keep_key()?;
+        }
         let mut checkpoint = None;
         match former {
             Some(former) if goes_on => {
@@ -117,20 +150,26 @@ impl Restoring<'_> {
     /// What has the keys of the data that is being replaced. If that no longer opens, the backup has most of them.
     fn replaced_install(&self, staged: &Service, data: &Path, alone: &InUse) -> Result<Option<Install>> {
         let ledger = self.config.ledger_dir()?;
-        let open = |master| {
-            let install = Install::open(data, alone.clone(), &master, &ledger).ok()?;
-            install
-                .signer()
-                .and(install.store.tenants())
-                .is_ok_and(|rows| !rows.is_empty())
-                .then_some(install)
+        let open = |masters| {
+            let install = Install::open(data, alone.clone(), masters, &ledger).ok()?;
+            install.keys().and(install.store.tenants()).is_ok_and(|rows| !rows.is_empty()).then_some(install)
         };
-        let keys = [known_master_key(data, None).ok().flatten(), Some(self.master.clone())];
-        match keys.into_iter().flatten().filter(|_| Sqlite::exists_in(data)).find_map(open) {
+        let known = [Masters::in_folder(data), Masters::given(self.config)].map(|known| known.ok().flatten());
+        let keys = known.into_iter().flatten().chain([Masters::only(self.master.clone())]);
+        match keys.filter(|_| Sqlite::exists_in(data)).find_map(open) {
             None if Sqlite::has_remains_in(data) => {
-                Install::new(staged.install.store.clone(), &self.master, &ledger).map(Some)
+                let masters = Masters::only(staged.install.keys()?.ring.master().clone());
+                Install::new(staged.install.store.clone(), masters, &ledger).map(Some)
             }
             found => Ok(found),
         }
     }
+}
+
+/// Gives a staged tenant the key that it has by now, instead of the backup's.
+fn keep_key(replaced: &Install, name: Option<&Name>, staged: &Install) -> Result<()> {
+    // One whose key is damaged loses nothing.
+    let kept = replaced.store.tenant(name)?.and_then(|kept| replaced.rewrap(&kept.tenant, staged).ok());
+    let Some((listed, kept)) = staged.store.tenant(name)?.zip(kept) else { return Ok(()) };
+    staged.store.swap_key(kept.id, &listed.tenant.wrapped_key, &kept.wrapped_key).map(drop)
 }

@@ -11,6 +11,7 @@ use parking_lot::RwLock;
 
 use super::Tenant;
 use crate::install::Install;
+use crate::keys::is_withheld;
 
 pub struct OpenTenants {
     install: Arc<Install>,
@@ -31,7 +32,12 @@ impl OpenTenants {
     pub fn fresh(&self, name: Option<&Name>) -> Result<(Arc<Tenant>, Head)> {
         let cached = self.open.read().get(&name.cloned()).cloned();
         if let Some(tenant) = cached {
-            match tenant.refresh() {
+            let has_lapsed = tenant.lease.has_lapsed(&self.install.vaults);
+            match if has_lapsed { tenant.key.renew() } else { Ok(()) }.and_then(|()| tenant.refresh()) {
+                Err(error) if is_withheld(&error) => {
+                    self.close(name);
+                    return Err(error);
+                }
                 // Another process may have removed or restored it, or even created a new one of that name.
                 Err(error) if error == tenant_gone() => self.close(name),
                 head => return Ok((self.used(tenant), head?)),
@@ -64,7 +70,16 @@ impl OpenTenants {
 
     /// A tenant that is open anyway, as it is. This does not count as a use.
     pub fn peek(&self, name: Option<&Name>) -> Option<Arc<Tenant>> {
-        self.open.read().get(&name.cloned()).cloned()
+        self.open
+            .read()
+            .get(&name.cloned())
+            .filter(|open| !open.lease.has_lapsed(&self.install.vaults))
+            .cloned()
+    }
+
+    /// The same, for all that pass a test.
+    pub fn those(&self, are_wanted: impl Fn(&Tenant) -> bool) -> Vec<Arc<Tenant>> {
+        self.open.read().values().filter(|tenant| are_wanted(tenant)).cloned().collect()
     }
 
     pub fn close(&self, name: Option<&Name>) {

@@ -3,7 +3,7 @@
 use bailiwick_audit::Pseudonym;
 use bailiwick_model::{Error, Id, Name, Result};
 use bailiwick_policy::erasure::digest;
-use bailiwick_store::PseudonymRow;
+use bailiwick_store::{Layer, PseudonymRow};
 use parking_lot::Mutex;
 use quick_cache::unsync::Cache;
 
@@ -58,7 +58,13 @@ impl Tenant {
             let sealed_subject = self.key.seal(&[b"pseudonym", &pseudonym.0.0], subject.as_bytes().into())?;
             Ok(PseudonymRow { lookup: digest(super::salt(&self.key), subject), pseudonym, sealed_subject })
         });
+        let label = self.key.label();
         let rows = self.store.pseudonyms(candidates.collect::<Result<_>>()?, durable)?;
+        // They are no commit, so no fence keeps them from arriving under a secret that a rotation has left behind.
+        self.key.renew()?;
+        if self.key.label() != label {
+            self.store.reseal(Layer::Trail, &self.key, &mut |_| Ok(()))?;
+        }
         let learn = |(subject, row): (&Name, PseudonymRow)| {
             let pseudonym = row.pseudonym;
             if self.subject_in(row)? != *subject {

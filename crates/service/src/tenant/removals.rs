@@ -37,12 +37,8 @@ impl Tenant {
             ops.iter().filter_map(|op| if let Op::Delete(id) = op { Some(*id) } else { None }).collect();
         let held =
             if deleted.is_empty() { Vec::new() } else { self.spare_held(&mut expect, &mut ops, event.at)? };
-        let committed = self.store.commit(Commit {
-            reach,
-            expect,
-            ops,
-            event: Pending::new(self.key.clone(), event)?,
-        })?;
+        let committed =
+            self.commit_fenced(Commit { reach, expect, ops, event: Pending::new(self.key.clone(), event)? })?;
         if committed == Committed::Yes && !deleted.is_empty() {
             self.enter_deletion(deleted, held)?;
         }

@@ -44,6 +44,8 @@ pub enum StoredEntry {
     },
     Layout(Layout),
     Quota(bailiwick_model::api::Quota),
+    /// Written by each rotation of the key.
+    Fence,
 }
 
 fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {

@@ -10,7 +10,6 @@ use std::path::PathBuf;
 
 use bailiwick_audit::{Checkpoint, Span, Tip};
 use bailiwick_model::{Code, Error, Result, TenantId, Time};
-use bailiwick_seal::Signer;
 use bailiwick_store::{Trail, tenant_gone};
 
 use super::Held;
@@ -21,7 +20,6 @@ pub(super) type Spans = BTreeMap<String, Span>;
 
 pub(crate) struct Checkpoints<'a> {
     pub install: &'a Install,
-    pub signer: &'a Signer,
 }
 
 fn failed(error: std::io::Error) -> Error {
@@ -38,7 +36,7 @@ impl Checkpoints<'_> {
             Err(error) if error.kind() == ErrorKind::NotFound => Err(Error::damaged(format!(
                 "the audit checkpoint {tenant}.checkpoint is missing from the ledger"
             ))),
-            json => Checkpoint::read(&json.map_err(failed)?, self.signer, tenant),
+            json => Checkpoint::read(&json.map_err(failed)?, &self.install.keys()?.evidence, tenant),
         }
     }
 
@@ -63,7 +61,7 @@ impl Checkpoints<'_> {
         let alone = File::create(folder.join("checkpoints.lock")).map_err(failed)?;
         alone.lock().map_err(failed)?;
         let Some(chains) = next()? else { return Ok(()) };
-        let json = serde_json::to_vec(&Checkpoint::new(self.signer, tenant, at, chains)?)
+        let json = serde_json::to_vec(&Checkpoint::new(&self.install.keys()?.signer, tenant, at, chains)?)
             .map_err(Error::internal)?;
         let (draft, durable) = (folder.join("checkpoint.draft"), self.install.is_durable());
         let write = || {
@@ -99,7 +97,7 @@ pub(super) fn holds_signed(trail: &dyn Trail, chain: &str, signed: Span) -> Resu
 
 impl Service {
     pub(crate) fn checkpoints(&self) -> Checkpoints<'_> {
-        Checkpoints { install: &self.install, signer: &self.signer }
+        Checkpoints { install: &self.install }
     }
 
     /// Covers the events that this process has written since the last call. Call it every second, and last.

@@ -99,9 +99,10 @@ impl Service {
         if events == 0 {
             return Ok(None);
         }
-        let (sha256, key_id) = (sum.finish(), self.signer.public_key().kid);
+        let signer = &self.install.keys()?.signer;
+        let (sha256, key_id) = (sum.finish(), signer.public_key().kid);
         let mut ending = Ending { sha256, events, checkpoint_at, faults, key_id, signature: String::new() };
-        ending.signature = self.signer.sign(&ending)?;
+        ending.signature = signer.sign(&ending)?;
         let ending = serde_json::to_string(&ending).map_err(Error::internal)?;
         writeln!(file, "{ending}")
             .and_then(|()| file.flush())
@@ -127,7 +128,7 @@ impl Service {
                 serde_json::from_slice(&last).map_err(|_| Error::damaged("its last line is missing"))?;
             bailiwick_seal::verify(
                 serde_json::to_value(&ending).map_err(Error::internal)?,
-                &[self.signer.public_key()],
+                &self.install.keys()?.evidence,
             )?;
             if ending.sha256 == sum.finish() {
                 Ok(ending)

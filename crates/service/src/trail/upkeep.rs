@@ -33,7 +33,11 @@ impl Service {
         let mut routes = self.routes();
         for name in names {
             let attempt = |what: &str, outcome: Result<()>| match outcome {
-                Err(error) if error.code != Code::NotFound && error != tenant_gone() => {
+                Err(error)
+                    if error.code != Code::NotFound
+                        && error != tenant_gone()
+                        && !crate::keys::is_withheld(&error) =>
+                {
                     tracing::error!(tenant = ?name, %error, "the audit trail could not be {what}")
                 }
                 _ => {}

@@ -119,7 +119,9 @@ impl Service {
         let held = self.held(tenant)?;
         let checkpoint = serde_json::from_slice::<Heading<&RawValue>>(&first)
             .map_err(|_| Error::damaged("the file does not start with an audit checkpoint"))
-            .and_then(|heading| Checkpoint::read(heading.checkpoint.get().as_bytes(), &self.signer, held.id));
+            .and_then(|heading| {
+                Checkpoint::read(heading.checkpoint.get().as_bytes(), &self.install.keys()?.evidence, held.id)
+            });
         let mut check = Check::new(&held.key, checkpoint);
         for (line, number) in lines.zip(2_u64..) {
             let damaged = |_| Error::damaged(format!("line {number} is not an audit event"));

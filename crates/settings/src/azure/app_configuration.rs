@@ -1,5 +1,7 @@
 //! App Configuration, through its REST API, since it has no official client in Rust.
 
+use std::sync::Arc;
+
 use azure_core::credentials::TokenCredential;
 use bailiwick_model::{Error, Result};
 use bailiwick_outbound::Client;
@@ -38,7 +40,7 @@ struct Reference {
 impl Azure {
     /// The keys without a label, then those with the configured one.
     pub(super) fn read_settings(
-        &self,
+        self: &Arc<Self>,
         store: &AppConfiguration,
         layers: &mut Layers,
         secrets: &mut Secrets,
@@ -80,7 +82,7 @@ impl Azure {
     }
 
     /// Whoever may write a key must not be able to send this server's token to a host of their choice.
-    fn follow(&self, name: &str, reference: &str, secrets: &mut Secrets) -> Result<()> {
+    fn follow(self: &Arc<Self>, name: &str, reference: &str, secrets: &mut Secrets) -> Result<()> {
         let Reference { uri } = serde_json::from_str(reference).map_err(Error::invalid)?;
         let vault = self.section.key_vault.as_ref().filter(|vault| vault.url.origin() == uri.origin());
         let found = vault.zip(uri.path().strip_prefix("/secrets/"));

@@ -1,27 +1,30 @@
 //! Reading one secret.
 
+use std::sync::Arc;
+
 use azure_security_keyvault_secrets::models::SecretClientGetSecretOptions;
 use azure_security_keyvault_secrets::{SecretClient, SecretClientOptions};
 use bailiwick_model::{Clock, Error, Result, SystemClock};
-use url::Host;
 
-use super::{Azure, KeyVault};
+use super::{Azure, KeyVault, has_domain};
 use crate::Origin;
 use crate::secrets::Secrets;
 
 impl Azure {
     pub(super) fn read_secret(
-        &self,
+        self: &Arc<Self>,
         vault: &KeyVault,
         name: String,
         theirs: &str,
         secrets: &mut Secrets,
     ) -> Result<()> {
         let origin = Origin::KeyVault(theirs.into());
-        let value = self.fetch(vault, theirs);
-        let value =
-            value.map_err(|error| Error::new(error.code, format!("{name} (from {origin}): {error}")))?;
-        secrets.set(name, value, origin)
+        let (azure, vault, theirs) = (self.clone(), vault.clone(), theirs.to_owned());
+        let told = format!("{name} (from {origin})");
+        let lookup = move || {
+            azure.fetch(&vault, &theirs).map_err(|error| Error::new(error.code, format!("{told}: {error}")))
+        };
+        secrets.look_up(name, Arc::new(lookup), origin)
     }
 
     fn fetch(&self, vault: &KeyVault, theirs: &str) -> Result<String> {
@@ -33,10 +36,10 @@ impl Azure {
         if !is_plain(name) || !version.is_none_or(is_plain) {
             return Err(Error::invalid("expected NAME or NAME/VERSION, in letters, digits and hyphens"));
         }
-        // A vault may ask only for a token of its own domain. An emulator on this machine has none.
-        let is_local = matches!(vault.url.host(), Some(Host::Ipv4(address)) if address.is_loopback());
-        let options =
-            SecretClientOptions { verify_challenge_resource: Some(!is_local), ..Default::default() };
+        let options = SecretClientOptions {
+            verify_challenge_resource: Some(has_domain(&vault.url)),
+            ..Default::default()
+        };
         let found = self.wait_for(async {
             let client = SecretClient::new(vault.url.as_str(), self.credential.clone(), Some(options))?;
             let version = SecretClientGetSecretOptions {

@@ -17,7 +17,10 @@ pub struct Address {
     url: String,
     pub(super) config: Config,
     pub(super) tls: MakeRustlsConnect,
+    source: Option<Source>,
 }
+
+type Source = Arc<dyn Fn() -> Result<String> + Send + Sync>;
 
 impl Address {
     /// Beyond this machine, TLS is required unless `sslmode=disable` says otherwise. Wherever TLS is used, the
@@ -57,7 +60,19 @@ impl Address {
                 .map_err(Error::internal)?
                 .with_root_certificates(roots)
                 .with_no_client_auth();
-        Ok(Self { url: url.into(), config, tls: MakeRustlsConnect::new(tls) })
+        Ok(Self { url: url.into(), config, tls: MakeRustlsConnect::new(tls), source: None })
+    }
+
+    /// `source` gives the URL as it is now. It is asked when the database refuses this one.
+    #[must_use]
+    pub fn kept_at(self, source: Option<Source>) -> Self {
+        Self { source, ..self }
+    }
+
+    pub(super) fn look_up(&self) -> Result<Option<Self>> {
+        let url =
+            self.source.as_ref().map(|source| source()).transpose()?.filter(|url| url.trim() != self.url);
+        url.map(|url| Ok(Self::parse(&url)?.kept_at(self.source.clone()))).transpose()
     }
 
     pub fn url(&self) -> &str {

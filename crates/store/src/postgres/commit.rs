@@ -7,7 +7,7 @@ use bailiwick_audit::{Link, Tip};
 use bailiwick_model::{Digest, Id, Result};
 use tokio_postgres::Row;
 
-use super::statement::{Columns, Statement, only, sql};
+use super::statement::{Columns, Statement, only};
 use super::tenant::{PostgresTenant, last_commit, select_head};
 use super::{Context, Database};
 use crate::copy::PIECE_BYTES;
@@ -25,9 +25,7 @@ pub fn tip_in(row: &Row) -> Result<Tip> {
 /// One transaction, and so one fsync, for the whole group.
 pub fn apply_all(tenant: &PostgresTenant, home: &Database, group: &[Commit]) -> Result<Vec<Committed>> {
     let transaction = home.write(tenant.whole())?;
-    // A node that freezes must not keep the tenant locked.
-    let limit = sql("SELECT set_config('idle_in_transaction_session_timeout', $1, true)");
-    let mut waiting = vec![limit.with(transaction.patience.as_millis().to_string())];
+    let mut waiting = vec![transaction.limit_idling()];
     let mut outcomes = Vec::with_capacity(group.len());
     for commit in group {
         let [within, whole] =

@@ -1,26 +1,26 @@
 //! One database, as the runtime role sees it. Every statement runs in a transaction with a context.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bailiwick_model::{Error, Id, Result};
 use bailiwick_seal::Key;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use tokio_postgres::Row;
 
+use super::access::{Access, Ticket};
 use super::failure::unavailable;
 use super::inspect::inspect;
 use super::pool::{Lent, Pool, Use};
 use super::statement::{Statement, only, sql, unexpected};
-use super::ticket::{Context, TicketKey};
+use super::ticket::Context;
 use super::{Address, Pooling};
 
 pub struct Database {
     /// Random, since many URLs can lead to one database.
     pub id: Id,
-    pub key: TicketKey,
-    master: Arc<Key>,
+    access: Arc<Access>,
     pool: Arc<Pool>,
     standing: Mutex<Standing>,
     inspecting: Mutex<()>,
@@ -40,7 +40,10 @@ enum Standing {
 
 /// Rolls back when dropped.
 pub struct Transaction {
-    lent: Lent,
+    access: Arc<Access>,
+    purpose: Use,
+    /// `None` after a refusal.
+    lent: RefCell<Option<Lent>>,
     pub patience: Duration,
     /// What begins it, until that is sent along with the first statements.
     opening: Cell<Vec<Statement<'static>>>,
@@ -51,16 +54,23 @@ impl Database {
     /// Refuses a database that is not set up for this release and this key, or that has drifted.
     pub fn open(address: Address, pooling: Pooling, master: Arc<Key>) -> Result<Self> {
         let pool = Arc::new(Pool::new(address, pooling));
-        let id = inspect(pool.lend(Use::Briefly)?.connection()?, pooling.timeout, &master)??;
+        let (id, keys) = inspect(pool.lend(Use::Briefly)?.connection()?, pooling.timeout, &master)??;
         let (standing, inspecting) = (Mutex::new(Standing::Sound), Mutex::default());
-        Ok(Self { id, key: TicketKey::new(&master, id), master, pool, standing, inspecting })
+        let access = Arc::new(Access { pool: pool.clone(), master, key: RwLock::new(keys.ticket_key()) });
+        Ok(Self { id, access, pool, standing, inspecting })
     }
 
     /// Looks for drift again. If that cannot be done now, nothing else is done before it.
     pub fn check(&self) -> Result<()> {
         self.pool.close_idle();
-        let finding = (self.pool.lend(Use::Briefly))
-            .and_then(|lent| inspect(lent.connection()?, self.pool.pooling.timeout, &self.master));
+        let finding = self.access.persist(|| {
+            inspect(
+                self.pool.lend(Use::Briefly)?.connection()?,
+                self.pool.pooling.timeout,
+                &self.access.master,
+            )
+        });
+        let finding = finding.map(|finding| finding.map(|(id, _)| id));
         *self.standing.lock() = match finding {
             Ok(Ok(id)) if id == self.id => Standing::Sound,
             Ok(_) => Standing::Drifted,
@@ -77,8 +87,12 @@ impl Database {
         *self.standing.lock() = Standing::Doubted;
     }
 
+    pub fn ticket(&self, context: Context) -> Ticket {
+        self.access.ticket(context)
+    }
+
     pub fn enter(&self, context: Context) -> Statement<'static> {
-        sql("SELECT bailiwick.enter($1)").with(self.key.ticket(context))
+        sql("SELECT bailiwick.enter($1)").with(self.ticket(context))
     }
 
     /// For a transaction that sees one moment, and changes nothing.
@@ -98,8 +112,11 @@ impl Database {
 
     /// A function that takes a ticket of its own, and gives one row.
     pub fn call(&self, statement: Statement) -> Result<Row> {
-        let answers =
-            self.lend(Use::Briefly)?.connection()?.exchange(self.pool.pooling.timeout, &[statement])?;
+        let (statements, timeout) = ([statement], self.pool.pooling.timeout);
+        self.admit()?;
+        let answers = self
+            .access
+            .persist(|| self.pool.lend(Use::Briefly)?.connection()?.exchange(timeout, &statements))?;
         only(answers.into_iter().next().unwrap_or_default())
     }
 
@@ -114,15 +131,18 @@ impl Database {
         let patience =
             if let Context::Keeper(_) = context { LONG_PATIENCE } else { self.pool.pooling.timeout };
         let settings = settings.with(patience.as_millis().to_string());
+        self.admit()?;
         Ok(Transaction {
-            lent: self.lend(purpose)?,
+            access: self.access.clone(),
+            purpose,
+            lent: RefCell::new(Some(self.access.persist(|| self.pool.lend(purpose))?)),
             patience,
-            opening: Cell::new(vec![sql(begin), settings.with(self.key.ticket(context))]),
+            opening: Cell::new(vec![sql(begin), settings.with(self.ticket(context))]),
             is_open: Cell::new(false),
         })
     }
 
-    fn lend(&self, purpose: Use) -> Result<Lent> {
+    fn admit(&self) -> Result<()> {
         let standing = || *self.standing.lock();
         if standing() == Standing::Doubted {
             let _alone = self
@@ -141,7 +161,7 @@ impl Database {
                 "the database is no longer as `db init` set it up; see the server's log",
             ));
         }
-        self.pool.lend(purpose)
+        Ok(())
     }
 }
 
@@ -152,7 +172,24 @@ impl Transaction {
         let opening = all.len();
         all.extend(statements);
         self.is_open.set(true);
-        Ok(self.lent.connection()?.exchange(self.patience, &all)?.split_off(opening))
+        let mut lent = self.lent.borrow_mut();
+        if opening == 0 {
+            let lent = lent.as_ref().ok_or_else(|| unavailable("the transaction has failed"))?;
+            return lent.connection()?.exchange(self.patience, &all);
+        }
+        let mut answers = self.access.persist(|| {
+            let own = lent.take().map_or_else(|| self.access.pool.lend(self.purpose), Ok)?;
+            let answers = own.connection()?.exchange(self.patience, &all)?;
+            *lent = Some(own);
+            Ok(answers)
+        })?;
+        Ok(answers.split_off(opening))
+    }
+
+    /// For one that locks a tenant, which a node that freezes must not keep locked.
+    pub fn limit_idling(&self) -> Statement<'static> {
+        sql("SELECT set_config('idle_in_transaction_session_timeout', $1, true)")
+            .with(self.patience.as_millis().to_string())
     }
 
     pub fn each<const N: usize>(&self, statements: [Statement; N]) -> Result<[Vec<Row>; N]> {
@@ -176,9 +213,8 @@ impl Transaction {
 impl Drop for Transaction {
     fn drop(&mut self) {
         // A connection on which anything has failed is closed, which rolls back too.
-        if let Some(connection) =
-            self.lent.connection().ok().filter(|one| self.is_open.get() && one.is_sound())
-        {
+        let connection = self.lent.get_mut().as_ref().and_then(|lent| lent.connection().ok());
+        if let Some(connection) = connection.filter(|one| self.is_open.get() && one.is_sound()) {
             _ = connection.script(self.patience, "ROLLBACK");
         }
     }

@@ -5,6 +5,8 @@ use tokio_postgres::error::SqlState;
 
 use crate::disk_full;
 
+const REFUSED: &str = "the database refused";
+
 /// The library's own text says only what kind of thing failed.
 pub fn cause(error: &tokio_postgres::Error) -> String {
     match (error.as_db_error(), std::error::Error::source(error)) {
@@ -26,6 +28,11 @@ pub fn locked() -> Error {
     unavailable("another transaction holds a lock for too long")
 }
 
+/// Of the login or of a ticket. Nothing was written.
+pub fn is_refusal(error: &Error) -> bool {
+    error.message.starts_with(REFUSED)
+}
+
 pub fn failed(error: &tokio_postgres::Error) -> Error {
     let cause = cause(error);
     match error.code() {
@@ -35,10 +42,11 @@ pub fn failed(error: &tokio_postgres::Error) -> Error {
         Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED) => {
             Error::damaged(format!("the database is damaged ({cause})"))
         }
-        Some(&SqlState::INSUFFICIENT_PRIVILEGE | &SqlState::INVALID_AUTHORIZATION_SPECIFICATION) => {
-            tracing::error!(cause, "the database refused a statement");
-            Error::unavailable(format!("the database refused ({cause})"))
-        }
+        Some(
+            &SqlState::INSUFFICIENT_PRIVILEGE
+            | &SqlState::INVALID_AUTHORIZATION_SPECIFICATION
+            | &SqlState::INVALID_PASSWORD,
+        ) => Error::unavailable(format!("{REFUSED} ({cause})")),
         _ => unavailable(cause),
     }
 }

@@ -38,7 +38,7 @@ impl Lanes {
             let Lane { chain, tip, in_a_row } = lane.take().map_or_else(|| self.open(tenant, stay), Ok)?;
             let (home, link) = (tenant.home()?, event.clone().after(&chain_name(chain), tip));
             let append = sql("SELECT bailiwick.append($1, $2, $3, $4, $5, $6, $7)")
-                .with(home.key.ticket(tenant.whole()))
+                .with(home.ticket(tenant.whole()))
                 .with(&tenant.id.0[..])
                 .with(chain.cast_signed())
                 .with(tip.number.cast_signed())

@@ -88,7 +88,9 @@ impl Postgres {
         if database.id == self.0.pool.id {
             return Ok((self.0.pool.clone(), None));
         }
-        claim(&database, tenant).map(|()| (database, url))
+        claim(&database, tenant)?;
+        // It may have been set up before the master key was rotated.
+        super::reseal::rewrap(&database, &self.0.master).map(|()| (database, url))
     }
 
     /// With `after`, only if no other has had a turn since. The clock keeps turns rising through a rollback.

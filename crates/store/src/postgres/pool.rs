@@ -15,7 +15,7 @@ const TRIAL: Duration = Duration::from_secs(2);
 const CLOSED_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Pool {
-    address: Address,
+    address: Mutex<Address>,
     pub pooling: Pooling,
     state: Mutex<State>,
     freed: Condvar,
@@ -47,7 +47,7 @@ pub struct Lent {
 
 impl Pool {
     pub fn new(address: Address, pooling: Pooling) -> Self {
-        Self { address, pooling, state: Mutex::default(), freed: Condvar::new() }
+        Self { address: Mutex::new(address), pooling, state: Mutex::default(), freed: Condvar::new() }
     }
 
     pub fn lend(self: &std::sync::Arc<Self>, purpose: Use) -> Result<Lent> {
@@ -67,8 +67,21 @@ impl Pool {
             since.elapsed() < TRUSTED_FOR || connection.script(TRIAL, ";").is_ok()
         };
         lent.connection =
-            Some(idle.filter(works).map_or_else(|| Connection::open(&self.address), |(idle, _)| Ok(idle))?);
+            Some(idle.filter(works).map_or_else(|| Connection::open(&self.address()), |(idle, _)| Ok(idle))?);
         Ok(lent)
+    }
+
+    fn address(&self) -> Address {
+        self.address.lock().clone()
+    }
+
+    /// Has new connections use the URL as it is now.
+    pub fn look_up_address(&self) {
+        match self.address().look_up() {
+            Ok(Some(new)) => *self.address.lock() = new,
+            Ok(None) => {}
+            Err(error) => tracing::warn!(%error, "the database's URL could not be read again"),
+        }
     }
 
     pub fn close_idle(&self) {

@@ -67,6 +67,14 @@ impl Databases {
         Ok((row.at::<Option<Vec<u8>>>(0)?.map(open).transpose()?, row.at(1)?))
     }
 
+    /// Their URLs.
+    pub fn all_silos(&self) -> Result<Vec<String>> {
+        let select =
+            "SELECT silo, true, id FROM bailiwick.tenants WHERE silo IS NOT NULL AND wrapped_key IS NOT NULL";
+        let url = |row: &Row| self.place_in(TenantId(row.id(2)?), row).map(|(url, _)| url);
+        self.run(sql(select))?.iter().filter_map(|row| url(row).transpose()).collect()
+    }
+
     pub fn at(&self, place: &Place) -> Result<Arc<Database>> {
         let Some(url) = place else { return Ok(self.pool.clone()) };
         if let Some(open) = self.silos.lock().get(url) {

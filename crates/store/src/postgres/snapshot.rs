@@ -114,7 +114,7 @@ impl<'a> Reading<'a> {
     ) -> Result<Glance<'a>> {
         let row = home.call(
             sql("SELECT * FROM bailiwick.glance($1, $2, $3, $4)")
-                .with(home.key.ticket(Context::Within(tenant.id, reach)))
+                .with(home.ticket(Context::Within(tenant.id, reach)))
                 .with(&tenant.id.0[..])
                 .with_all(wanted.iter().map(|(position, _)| position.cast_signed()))
                 .with_all(wanted.iter().map(|(_, part)| part.number().cast_signed())),

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio_postgres::Row;
 
 use super::database::Transaction;
+use super::failure::is_refusal;
 use super::lanes::Lanes;
 use super::snapshot::Reading;
 use super::statement::{Columns, Statement, sql, unexpected};
@@ -102,7 +103,9 @@ impl PostgresTenant {
             Some(all) if has_left || !Arc::ptr_eq(&home, &all.pool) => *self.home.lock() = None,
             _ => return Err(error),
         }
-        if has_left && self.home()?.id != home.id { run(&*self.home()?) } else { Err(error) }
+        let is_elsewhere = (has_left && self.home()?.id != home.id)
+            || (is_refusal(&error) && !Arc::ptr_eq(&self.home()?, &home));
+        if is_elsewhere { run(&*self.home()?) } else { Err(error) }
     }
 
     /// A statement whose first parameter is the tenant.
@@ -266,6 +269,10 @@ impl TenantStore for PostgresTenant {
 
     fn scrub(&self) -> Result<()> {
         Ok(())
+    }
+
+    fn reseal(&self, layer: Layer, key: &bailiwick_seal::Key, done: crate::Resealed) -> Result<()> {
+        super::reseal::reseal(self, layer, key, done)
     }
 
     fn set_state(&self, state: State) -> Result<()> {

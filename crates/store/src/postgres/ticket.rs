@@ -1,8 +1,9 @@
 //! Signing for a transaction's context. `sql/context.sql` is the other side.
 
 use aws_lc_rs::hmac;
-use bailiwick_model::{Clock, Digest, Id, SystemClock, TenantId};
-use bailiwick_seal::Key;
+use bailiwick_model::{Clock, Digest, Id, Result, SystemClock, TenantId};
+use bailiwick_seal::{Hasher, Key, Secret};
+use serde::{Deserialize, Serialize};
 
 use crate::{FORMAT_VERSION, Reach};
 
@@ -19,18 +20,56 @@ pub enum Context {
     Keeper(TenantId),
 }
 
-/// Each database has a key of its own, so whoever owns a silo can sign nothing for the pool.
+/// Each database has its own, so whoever owns a silo can sign nothing for the pool. It keeps them under the master key.
+#[derive(Serialize, Deserialize)]
+pub struct DatabaseKeys {
+    pub row_security: Secret,
+    /// Of the runtime role, if that is ours. It is kept so that `db init` can print the same URL again.
+    pub password: Secret,
+}
+
+impl DatabaseKeys {
+    pub fn random() -> Self {
+        Self { row_security: Secret::random(), password: Secret::random() }
+    }
+
+    pub fn wrap(&self, master: &Key, database: Id) -> Result<Vec<u8>> {
+        master.wrap_all(&[b"database", &database.0], self)
+    }
+
+    pub fn unwrap(master: &Key, database: Id, wrapped: &[u8]) -> Result<Self> {
+        master.unwrap_all(&[b"database", &database.0], wrapped)
+    }
+
+    pub fn ticket_key(&self) -> TicketKey {
+        let secret = [0, 1].map(|half| self.hash("tickets").add([half]).finish().0).concat();
+        TicketKey { key: hmac::Key::new(hmac::HMAC_SHA256, &secret), secret }
+    }
+
+    /// Keeps whoever lacks the master key from passing a change off as the way it was set up.
+    pub fn seal(&self, description: &[String]) -> Digest {
+        let mut hasher = self.hash("schema");
+        description.iter().for_each(|line| _ = hasher.add(line));
+        hasher.finish()
+    }
+
+    pub fn password(&self) -> String {
+        Hasher::default().add(self.password.expose()).finish().to_string()
+    }
+
+    fn hash(&self, purpose: &str) -> Hasher {
+        let mut hasher = Hasher::default();
+        hasher.add(self.row_security.expose()).add(purpose);
+        hasher
+    }
+}
+
 pub struct TicketKey {
     secret: Vec<u8>,
     key: hmac::Key,
 }
 
 impl TicketKey {
-    pub fn new(master: &Key, database: Id) -> Self {
-        let secret = [0, 1].map(|half| master.hash(&[b"row security", &database.0, &[half]]).0).concat();
-        Self { key: hmac::Key::new(hmac::HMAC_SHA256, &secret), secret }
-    }
-
     /// The inner and the outer key of HMAC, from which SQL can compute it with no extension.
     pub fn pads(&self) -> [Vec<u8>; 2] {
         [0x36, 0x5c].map(|pad| (0..64).map(|at| self.secret.get(at).unwrap_or(&0) ^ pad).collect())

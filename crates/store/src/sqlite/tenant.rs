@@ -210,6 +210,10 @@ impl TenantStore for SqliteTenant {
         [&self.writer, &self.audit].into_iter().try_for_each(|file| scrub(|| truncate_log(&*file.lock()?)))
     }
 
+    fn reseal(&self, layer: Layer, key: &bailiwick_seal::Key, done: crate::Resealed) -> Result<()> {
+        super::reseal::reseal(self, layer, key, done)
+    }
+
     fn set_state(&self, state: State) -> Result<()> {
         let sql = "UPDATE changes SET state = ? WHERE sequence = (SELECT max(sequence) FROM changes) AND state != ?";
         execute(&*self.writer.lock()?, sql, [state as i32, State::Removed as i32]).map(drop)

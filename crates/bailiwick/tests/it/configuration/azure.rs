@@ -1,6 +1,8 @@
 //! Key Vault and App Configuration, on fakes. The identity is App Service's, whose endpoint a variable names, so nothing
 //! here can reach a machine's metadata address.
 
+mod customer_keys;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
@@ -46,9 +48,14 @@ fn identity(seen: &Seen) -> Vec<u8> {
     )
 }
 
+fn challenge(seen: &Seen) -> Option<Vec<u8>> {
+    (seen.header("authorization") != Some(&format!("Bearer for-{VAULT_RESOURCE}")))
+        .then(|| reply(401, &[("www-authenticate", &format!(r#"Bearer resource="{VAULT_RESOURCE}""#))], ""))
+}
+
 fn vault(seen: &Seen) -> Vec<u8> {
-    if seen.header("authorization") != Some(&format!("Bearer for-{VAULT_RESOURCE}")) {
-        return reply(401, &[("www-authenticate", &format!(r#"Bearer resource="{VAULT_RESOURCE}""#))], "");
+    if let Some(challenge) = challenge(seen) {
+        return challenge;
     }
     match seen.target.split('?').next().unwrap().trim_end_matches('/') {
         "/secrets/master/v1" => ok(json!({"value": MASTER_KEY})),
@@ -58,9 +65,8 @@ fn vault(seen: &Seen) -> Vec<u8> {
     }
 }
 
-/// The library sends tokens over TLS only. This ends it for a fake that takes requests without a body.
+/// The library sends tokens over TLS only. This ends it for a fake.
 fn behind_tls(install: &Install, fake: &Server) -> String {
-    make_certificate(install, "vault", 2);
     let file = |name| install.folder.path().join(name);
     let chain = vec![CertificateDer::from_pem_file(file("vault.crt")).unwrap()];
     let config =
@@ -75,10 +81,13 @@ fn behind_tls(install: &Install, fake: &Server) -> String {
         for stream in listener.incoming().flatten() {
             let mut tls =
                 rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), stream);
-            let head =
-                BufReader::new(&mut tls).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            let mut request = BufReader::new(&mut tls);
+            let lines = request.by_ref().lines().map_while(Result::ok);
+            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
             let (mut plain, mut answer) = (TcpStream::connect(&behind).unwrap(), Vec::new());
-            plain.write_all((head.collect::<Vec<_>>().join("\r\n") + "\r\n\r\n").as_bytes()).unwrap();
+            plain.write_all((head.join("\r\n") + "\r\n\r\n").as_bytes()).unwrap();
+            _ = std::io::copy(&mut request.take(length.unwrap_or(0)), &mut plain);
             plain.read_to_end(&mut answer).unwrap();
             _ = tls.write_all(&answer).and_then(|()| tls.flush());
         }
@@ -90,6 +99,7 @@ impl Cloud {
     fn start() -> Option<Self> {
         has_programs(&["openssl"]).then_some(())?;
         let (install, vault) = (Install::on(None, "byo:3"), Server::start(vault).unwrap());
+        make_certificate(&install, "vault", 2);
         let page = Arc::new(Mutex::new(json!({"items": []})));
         let second = page.clone();
         let store = Server::start(move |seen| {

@@ -36,7 +36,11 @@ impl Files {
         let system = Connection::open(data.join("system.db")).unwrap();
         let (tenant, wrapped): ([u8; 16], Vec<u8>) =
             system.query_row(sql, [], |row| Ok((row.get(0)?, row.get(1)?))).unwrap();
-        let key = Key::new(&master.unwrap(&[b"tenant", &tenant, b"acme"], wrapped).unwrap()).unwrap();
+        let envelope: serde_json::Value =
+            master.unwrap_all(&[b"tenant", &tenant, b"acme"], &wrapped).unwrap();
+        let secrets: Vec<Secret> =
+            serde_json::from_value(envelope["keys"]["own"]["sealing"].clone()).unwrap();
+        let key = Key::of(&secrets).unwrap();
         Self { folder: data.join("tenants").join(RecordId(tenant).to_string()), tenant, master, key }
     }
 

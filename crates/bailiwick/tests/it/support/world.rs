@@ -111,7 +111,11 @@ impl World {
         let (database, master_key) =
             cluster.map(|cluster| (cluster.url.clone(), Cluster::MASTER_KEY.into())).unzip();
         let config = Config { data: Some(folder.into()), database, master_key, ..parse(config) };
-        Self::around(Service::open(&config, clock.clone()).unwrap(), clock)
+        Self::over(&config, clock)
+    }
+
+    pub fn over(config: &Config, clock: Arc<ManualClock>) -> Self {
+        Self::around(Service::open(config, clock.clone()).unwrap(), clock)
     }
 
     fn around(service: Service, clock: Arc<ManualClock>) -> Self {

@@ -70,6 +70,16 @@ END $$;
 
 -- What a server needs before it can sign anything.
 CREATE FUNCTION bailiwick.about()
-RETURNS TABLE (format integer, id bytea, fingerprint bytea, description text[], seal bytea)
+RETURNS TABLE (format integer, id bytea, wrapped_keys bytea, description text[], seal bytea)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-AS 'SELECT format, id, fingerprint, description, seal FROM bailiwick.secrets';
+AS 'SELECT format, id, wrapped_keys, description, seal FROM bailiwick.secrets';
+
+-- For a rotation of the master key.
+CREATE FUNCTION bailiwick.rewrap(expected bytea, rewrapped bytea) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM bailiwick.context() WHERE kind = 'i') THEN
+        RAISE insufficient_privilege USING MESSAGE = 'bailiwick: this needs the install''s context';
+    END IF;
+    UPDATE bailiwick.secrets SET wrapped_keys = rewrapped WHERE wrapped_keys = expected;
+END $$;

@@ -11,5 +11,6 @@ GRANT SELECT, INSERT, UPDATE, DELETE
     ON bailiwick.settings, bailiwick.records, bailiwick.entries, bailiwick.pseudonyms TO :runtime;
 GRANT SELECT, INSERT, UPDATE ON bailiwick.tenants, bailiwick.heads TO :runtime;
 GRANT SELECT, INSERT, DELETE ON bailiwick.parts, bailiwick.changes TO :runtime;
+GRANT UPDATE (sealed) ON bailiwick.parts TO :runtime;
 GRANT SELECT, INSERT ON bailiwick.audit, bailiwick.audit_blocks, bailiwick.audit_terms TO :runtime;
 GRANT SELECT, INSERT (tenant, chain), UPDATE (indexed, bytes) ON bailiwick.audit_chains TO :runtime;

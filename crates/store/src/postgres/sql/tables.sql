@@ -8,7 +8,8 @@ SET LOCAL search_path = bailiwick;
 CREATE TABLE secrets (
     id bytea PRIMARY KEY,
     format integer NOT NULL,
-    fingerprint bytea NOT NULL,
+    -- The key below and the runtime role's password, under the master key.
+    wrapped_keys bytea NOT NULL,
     -- The key that signs contexts, in the two padded forms that HMAC uses.
     inner_pad bytea NOT NULL,
     outer_pad bytea NOT NULL,

@@ -1,0 +1,109 @@
+//! The master keys that a process is given. Around a rotation there are two, the newer first.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bailiwick_config::{Config, Lookup};
+use bailiwick_model::{Error, Result};
+use bailiwick_seal::{Key, Secret};
+use bailiwick_store::sqlite::{Sqlite, sync_folder};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::install::unusable;
+
+pub const MASTER_KEY_FILE: &str = "master.key";
+const VARIABLE: &str = "BAILIWICK_MASTER_KEY";
+
+#[derive(Clone)]
+pub struct Masters {
+    /// Never empty.
+    pub secrets: Vec<Secret>,
+    lookup: Option<Lookup>,
+    /// The data directory, if they come from its file.
+    pub folder: Option<PathBuf>,
+}
+
+impl Masters {
+    pub fn only(secret: Secret) -> Self {
+        Self { secrets: vec![secret], lookup: None, folder: None }
+    }
+
+    /// Those from the environment, if there are any.
+    pub fn given(config: &Config) -> Result<Option<Self>> {
+        let secrets = config.master_key.as_deref().map(|text| decode(text, VARIABLE)).transpose()?;
+        Ok(secrets.map(|secrets| Self { secrets, lookup: config.master_key_lookup.clone(), folder: None }))
+    }
+
+    /// Those in the data directory, if there are any.
+    pub fn in_folder(folder: &Path) -> Result<Option<Self>> {
+        let (file, owned) = (folder.join(MASTER_KEY_FILE), folder.to_owned());
+        let secrets = match fs::read_to_string(&file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            text => decode(&text.map_err(unusable(folder))?, MASTER_KEY_FILE)?,
+        };
+        let lookup = Arc::new(move || fs::read_to_string(&file).map_err(unusable(&owned)));
+        Ok(Some(Self { secrets, lookup: Some(lookup), folder: Some(folder.into()) }))
+    }
+
+    pub fn known(config: &Config) -> Result<Option<Self>> {
+        Self::given(config)?.map_or_else(|| Self::in_folder(&config.data_dir()?), |given| Ok(Some(given)))
+    }
+
+    /// The same, but a new data directory gets a key.
+    pub fn of_data_directory(config: &Config) -> Result<Self> {
+        let folder = config.data_dir()?;
+        let file = folder.join(MASTER_KEY_FILE);
+        // In this order: the key is written before the store, perhaps by another process right now.
+        if config.master_key.is_none() && !Sqlite::exists_in(&folder) && !file.exists() {
+            let draft = draft(&folder, &[Secret::random()]).map_err(unusable(&folder))?;
+            if let Err(failure) = draft.persist_noclobber(&file)
+                && failure.error.kind() != ErrorKind::AlreadyExists
+            {
+                return Err(unusable(&folder)(failure.error));
+            }
+        }
+        Self::known(config)?.ok_or_else(|| {
+            Error::damaged(format!(
+                "{} is missing, and the data cannot be opened without it; put it back or set {VARIABLE}",
+                file.display()
+            ))
+        })
+    }
+
+    /// As their file or their vault has them now.
+    pub fn look_up(&self) -> Result<Vec<Secret>> {
+        let origin = if self.folder.is_some() { MASTER_KEY_FILE } else { VARIABLE };
+        self.lookup.as_ref().map_or_else(|| Ok(self.secrets.clone()), |lookup| decode(&lookup()?, origin))
+    }
+
+    /// A key that looks them up again when it meets something that none of them has sealed.
+    pub fn key(&self) -> Result<Arc<Key>> {
+        let masters = self.clone();
+        Ok(Arc::new(Key::of(&self.secrets)?.renewed_by(move |key| key.learn(&masters.look_up()?))))
+    }
+}
+
+/// Whole or not at all, and readable only by its owner.
+pub fn write_key_file(folder: &Path, masters: &[Secret]) -> Result<()> {
+    let write =
+        || draft(folder, masters)?.persist(folder.join(MASTER_KEY_FILE)).map_err(|failure| failure.error);
+    write().map_err(unusable(folder)).and_then(|_| sync_folder(folder))
+}
+
+fn draft(folder: &Path, masters: &[Secret]) -> std::io::Result<tempfile::NamedTempFile> {
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    masters.iter().try_for_each(|master| writeln!(draft, "{}", STANDARD.encode(master.expose())))?;
+    draft.as_file().sync_all().map(|()| draft)
+}
+
+fn decode(text: &str, origin: &str) -> Result<Vec<Secret>> {
+    let each = text.split(|c: char| c == ',' || c.is_whitespace()).filter(|one| !one.is_empty());
+    let secrets: Option<Vec<_>> =
+        each.map(|one| Secret::from_bytes(&STANDARD.decode(one).ok()?).ok()).collect();
+    secrets.filter(|secrets| !secrets.is_empty()).ok_or_else(|| {
+        Error::invalid(format!("{origin} must hold 32 bytes in base64, or several such between commas"))
+    })
+}
