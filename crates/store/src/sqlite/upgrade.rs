@@ -102,7 +102,13 @@ fn take_steps_in(file: &Path, steps: &[Step]) -> Result<()> {
     }
     let own = left.iter().flat_map(|step| step.sqlite).filter(|(file, _)| *file == name);
     let (sql, to) = (Vec::from_iter(own.map(|(_, sql)| *sql)).join(";"), format_after(steps));
-    db.execute_batch(&format!("BEGIN IMMEDIATE; {sql}; PRAGMA user_version = {to}; COMMIT;")).or_fail()
+    match db.execute_batch(&format!("BEGIN IMMEDIATE; {sql}; PRAGMA user_version = {to}; COMMIT;")) {
+        // A step that is wrong must not pass for a file that is damaged.
+        Err(error) if error.sqlite_error().is_none() => {
+            Err(Error::internal(format!("{name} could not be upgraded: {error}")))
+        }
+        outcome => outcome.or_fail(),
+    }
 }
 
 fn marker(folder: &Path) -> PathBuf {

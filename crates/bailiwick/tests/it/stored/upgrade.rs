@@ -100,6 +100,21 @@ fn an_upgrade_that_is_killed_resumes_and_its_backup_is_whole() {
 }
 
 #[test]
+fn a_step_that_fails_stops_the_upgrade_and_a_damaged_tenant_does_not() {
+    let install = Fixture::of(FORMAT_VERSION).install();
+    let backup = install.folder.path().join("backup");
+    let upgrade = |step| sqlite::upgrade(&install.data(), Some(&backup), &steps(step));
+    let wrong = Step { sqlite: &[("records.db", "CREATE TABLE records (again)")], ..STEP };
+    assert!(upgrade(wrong).unwrap_err().message.contains("records.db could not be upgraded"));
+    let mut tenants = install.files("records.db");
+    assert!(tenants.iter().all(|file| format(file) == FORMAT_VERSION));
+
+    fs::write(tenants.pop().unwrap(), [b'x'; 8192]).unwrap();
+    upgrade(STEP).unwrap();
+    assert!(tenants.iter().all(|file| format(file) > FORMAT_VERSION));
+}
+
+#[test]
 fn on_postgresql_an_upgrade_is_all_or_nothing_and_shuts_earlier_nodes_out_at_once() {
     let Some(cluster) = Cluster::new() else { return };
     let (owner, mut superuser) =
