@@ -75,6 +75,7 @@ pub struct Explanation {
 
 /// One clause's result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = ClauseVerdict)]
 pub struct Verdict {
     pub action: Privilege,
     pub clause: Clause,

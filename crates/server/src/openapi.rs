@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 
 use axum::Router;
 use bailiwick_model::api::Failure;
+use serde_json::{Value, json};
 use utoipa::openapi::path::Operation;
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{ContentBuilder, Info, Object, OpenApi, Ref, ResponseBuilder};
+use utoipa::openapi::{ContentBuilder, Info, Object, ObjectBuilder, OpenApi, Ref, ResponseBuilder};
 use utoipa::{PartialSchema, ToSchema};
 
 use crate::App;
@@ -40,11 +41,14 @@ macro_rules! routes {
 pub(crate) use routes;
 
 pub fn route() -> Router<App> {
-    static DOCUMENT: LazyLock<OpenApi> = LazyLock::new(|| {
+    static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
         IS_DESCRIBING.set(true);
         let document = crate::routes::all().into_openapi();
         IS_DESCRIBING.set(false);
-        complete(document)
+        let mut document = json!(complete(document));
+        let schemas = document["components"]["schemas"].clone();
+        mend_flattened(&mut document, &schemas);
+        document
     });
     Router::new()
         .route("/openapi.json", axum::routing::get(async || reply::json(&*DOCUMENT).map_err(Refusal)))
@@ -90,10 +94,34 @@ fn complete_operation(method: &str, path: &str, operation: &mut Operation) {
     }
     let (media_type, failure) = if is_scim {
         (bailiwick_scim::MEDIA_TYPE, ContentBuilder::new().schema(Some(Object::new())))
+    } else if path.starts_with(crate::routes::mem0::BASE_PATH) {
+        let detail = ObjectBuilder::new().property("detail", String::schema()).required("detail");
+        ("application/json", ContentBuilder::new().schema(Some(detail)))
     } else {
         ("application/json", ContentBuilder::new().schema(Some(Ref::from_schema_name(Failure::name()))))
     };
     let refusal =
         ResponseBuilder::new().description("A refusal").content(media_type, failure.build()).build();
     operation.responses.responses.entry("default".into()).or_insert(refusal.into());
+}
+
+/// A flattened field is described as one of `allOf`, which no answer could satisfy if that part forbids the
+/// fields of the others, or is optional and so "an object or null".
+fn mend_flattened(value: &mut Value, schemas: &Value) {
+    for part in value.get_mut("allOf").and_then(Value::as_array_mut).into_iter().flatten() {
+        let named = part["$ref"].as_str().and_then(|name| schemas.get(name.rsplit('/').next()?));
+        if let Some(closed) = named.filter(|named| named["additionalProperties"] == false) {
+            *part = closed.clone();
+        }
+        if part["oneOf"][1]["type"] == "null" {
+            *part = json!({"anyOf": [part["oneOf"][0], {"type": "object"}]});
+        } else if let Some(fields) = part.as_object_mut() {
+            fields.retain(|name, value| name != "additionalProperties" || *value != false);
+        }
+    }
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(|inner| mend_flattened(inner, schemas)),
+        Value::Array(items) => items.iter_mut().for_each(|inner| mend_flattened(inner, schemas)),
+        _ => {}
+    }
 }

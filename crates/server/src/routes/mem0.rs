@@ -22,7 +22,7 @@ use crate::extract::{Api, Body, Path};
 use crate::openapi::routes;
 use crate::reply::Reply;
 
-const BASE_PATH: &str = "/compat/mem0";
+pub const BASE_PATH: &str = "/compat/mem0";
 const LARGEST_PAGE: usize = 200;
 const NOT_INFERRED: &str = "The messages were stored as they are; no language model rewrote them.";
 const NOT_EXPIRED: &str = "Bailiwick shows nobody what has expired, so show_expired has no effect.";
