@@ -25,12 +25,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bailiwick_model::{Id, Name, Result, TenantId, Time};
+use bailiwick_model::{Error, Id, Name, Result, TenantId, Time};
 use database::{Database, Failure, Schema};
 pub use disk::{InUse, Space, sync_folder};
 pub use files::TenantFiles;
 use parking_lot::Mutex;
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, params};
 use tenant::SqliteTenant;
 pub use upgrade::{check_format, take_steps, upgrade};
 
@@ -131,6 +131,12 @@ impl Sqlite {
         // Two first runs at once would otherwise race to create the schema.
         let setup = File::create(folder.join("setup.lock")).or_fail()?;
         setup.lock().or_fail()?;
+        // A first run makes the schema before any tenant. A new one here would hide those that there are.
+        let format =
+            || database::connect(&folder.join(SYSTEM.file), OpenFlags::empty()).map(|(_, format)| format);
+        if folder.join(TENANTS).exists() && (!Self::exists_in(folder) || format()? == 0) {
+            return Err(Error::damaged("system.db is missing or empty; restore the install from a backup"));
+        }
         Self::at(root, Some(lock))
     }
 

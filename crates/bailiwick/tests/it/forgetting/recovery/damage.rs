@@ -82,15 +82,27 @@ fn a_damaged_database_harms_no_other_tenant_and_is_restored_under_a_running_serv
 }
 
 #[test]
+fn a_lost_shared_database_is_not_taken_for_a_first_run() {
+    for lose in [fs::remove_file::<PathBuf>, |file| fs::write(file, "")] {
+        let install = crate::support::Install::new("none");
+        install.run(&["remember", "a note"]);
+        lose(install.data().join("system.db")).unwrap();
+        assert!(install.fails(&["search", "note"]).contains("system.db is missing or empty"));
+    }
+}
+
+#[test]
 fn a_whole_restore_mends_the_shared_database_and_lets_the_trails_go_on() {
-    let site = Site::new();
-    write_notes(&site.open("data"));
-    site.back_up();
-    erase(&site.open("data").admin(), "ana");
-    fs::write(site.path("data/system.db"), [0x5a; 4_096]).unwrap();
-    let restored = site.restore("data", forced()).unwrap();
-    assert!(restored.tenants.iter().all(|tenant| tenant.trail_goes_on));
-    let world = site.open("data");
-    assert_eq!(notes(&world), ["note bo"]);
-    assert_trails_hold(&world);
+    for length in [4_096, 0] {
+        let site = Site::new();
+        write_notes(&site.open("data"));
+        site.back_up();
+        erase(&site.open("data").admin(), "ana");
+        fs::write(site.path("data/system.db"), vec![0x5a; length]).unwrap();
+        let restored = site.restore("data", forced()).unwrap();
+        assert!(restored.tenants.iter().all(|tenant| tenant.trail_goes_on));
+        let world = site.open("data");
+        assert_eq!(notes(&world), ["note bo"]);
+        assert_trails_hold(&world);
+    }
 }
