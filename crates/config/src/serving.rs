@@ -30,6 +30,9 @@ pub struct Http {
     pub max_connections: NonZeroU32,
     /// Under way at once.
     pub max_requests: NonZeroU32,
+    /// Of the large bodies under way at once; see [`Config::body_budget`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_body_bytes: Option<usize>,
 }
 
 impl Default for Http {
@@ -40,6 +43,7 @@ impl Default for Http {
             idle_timeout_seconds: positive(900),
             max_connections: positive(10_000),
             max_requests: positive(500),
+            max_body_bytes: None,
         }
     }
 }
@@ -106,6 +110,12 @@ impl TryFrom<TracesEntry> for Traces {
 }
 
 impl Config {
+    /// A request takes up to some 20 times its body, and half of the machine is the indexes'.
+    pub fn body_budget(&self) -> usize {
+        let share = || usize::try_from(crate::machine_memory()? / 40).ok();
+        self.http.max_body_bytes.or_else(share).unwrap_or(usize::MAX)
+    }
+
     /// Whether clients reach the server over TLS, its own or a proxy's.
     pub fn is_https(&self) -> bool {
         self.tls.is_some() || self.behind_tls_proxy

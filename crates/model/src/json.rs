@@ -114,3 +114,12 @@ where
     }
     input.deserialize_any(Distinct(PhantomData))
 }
+
+pub(crate) fn distinct_or_empty<'de, D, K, V>(input: D) -> Result<BTreeMap<K, V>, D::Error>
+where
+    D: Deserializer<'de>,
+    K: Deserialize<'de> + Ord + fmt::Debug,
+    V: Deserialize<'de>,
+{
+    distinct(input).map(Option::unwrap_or_default)
+}

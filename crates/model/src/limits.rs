@@ -11,6 +11,10 @@ const MIB: usize = 1024 * KIB;
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub request_bytes: usize,
+    /// In a body of JSON. A key counts as one, an object or a list as four, and a record's vector as nothing.
+    pub request_values: usize,
+    /// That one write makes. A chunk counts once more for each 512 bytes of title and headings that it repeats.
+    pub request_chunks: usize,
     /// Of a file that is read from a folder. An upload, and the text of any file, must fit in a request.
     pub file_bytes: usize,
     /// For getting the text out of one file.
@@ -44,6 +48,8 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             request_bytes: 64 * MIB,
+            request_values: 4_000_000,
+            request_chunks: 250_000,
             file_bytes: 512 * MIB,
             extraction_seconds: 120,
             extraction_bytes: 2 << 30,

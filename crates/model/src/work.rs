@@ -41,6 +41,8 @@ impl Counts {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Removal {
     pub counts: Counts,
+    // In a receipt that named a hold twice, a person would see one list, and the signature's check the other.
+    #[serde(deserialize_with = "crate::json::distinct_or_empty")]
     pub kept: BTreeMap<Name, BTreeSet<RecordId>>,
 }
 

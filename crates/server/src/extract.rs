@@ -17,6 +17,7 @@ use serde::de::DeserializeOwned;
 use tokio::task::block_in_place;
 
 use crate::App;
+use crate::bodies::{self, Claim, SMALL_BYTES, Vectors};
 use crate::reply::{self, Refusal, Reply};
 use crate::unheard::Unheard;
 
@@ -106,16 +107,45 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, app: &App) -> Result<Self, Refusal> {
-        let bytes = read_body(request, app).await?;
-        // Editors on Windows put a byte order mark in front.
-        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        // serde would read a list's items as the fields in order, and `[]` as every default.
-        if text.trim_ascii_start().starts_with(b"[") {
-            return Err(Error::invalid("the body must be a JSON object, not a list").into());
-        }
-        let parse = || json::from_slice(text);
-        Ok(Self(if bytes.len() < 64 << 10 { parse() } else { block_in_place(parse) }?))
+        Ok(Self(parse(&read_json(request, app, Vectors::Counted).await?)?))
     }
+}
+
+/// A batch of memories or of documents, whose vectors are packed as they are read.
+pub struct Batch<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<App> for Batch<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self, Refusal> {
+        Ok(Self(parse(&read_json(request, app, Vectors::Packed).await?)?))
+    }
+}
+
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    // Editors on Windows put a byte order mark in front.
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    // serde would read a list's items as the fields in order, and `[]` as every default.
+    if text.trim_ascii_start().starts_with(b"[") {
+        return Err(Error::invalid("the body must be a JSON object, not a list"));
+    }
+    work_on(bytes, || json::from_slice(text))
+}
+
+fn work_on<T>(bytes: &[u8], work: impl FnOnce() -> T) -> T {
+    if bytes.len() <= SMALL_BYTES { work() } else { block_in_place(work) }
+}
+
+/// A body that there is the memory to parse.
+pub async fn read_json(request: Request, app: &App, vectors: Vectors) -> Result<Vec<u8>> {
+    let claim = request.extensions().get::<Arc<Claim>>().cloned();
+    let bytes = read_body(request, app).await?;
+    let weight = work_on(&bytes, || bodies::weigh(&bytes, vectors, app.service.limits()))?;
+    take_room(claim.as_deref(), weight).map(|()| bytes)
+}
+
+fn take_room(claim: Option<&Claim>, bytes: usize) -> Result<()> {
+    claim.filter(|_| bytes > SMALL_BYTES).map_or(Ok(()), |claim| claim.grow_to(bytes))
 }
 
 /// A body that is a file, as it is.
@@ -136,6 +166,7 @@ impl FromRequest<App> for FileBody {
 
 async fn read_body(request: Request, app: &App) -> Result<Vec<u8>> {
     let within_limit = |size| Limits::check("body", size, app.service.limits().request_bytes, "bytes");
+    let claim = request.extensions().get::<Arc<Claim>>().cloned();
     let mut body = request.into_body();
     let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     within_limit(announced)?;
@@ -143,6 +174,7 @@ async fn read_body(request: Request, app: &App) -> Result<Vec<u8>> {
     while let Some(frame) = body.frame().await {
         let data = frame.map_err(|_| Error::invalid("the body was cut off"))?.into_data().unwrap_or_default();
         within_limit(bytes.len() + data.len())?;
+        take_room(claim.as_deref(), bytes.len() + data.len())?;
         bytes.extend_from_slice(&data);
     }
     Ok(bytes)

@@ -1,5 +1,6 @@
 //! HTTP. Each handler parses a request, calls one service method and renders its answer.
 
+mod bodies;
 mod connections;
 mod console;
 mod envelope;

@@ -20,7 +20,8 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::App;
-use crate::extract::Api;
+use crate::bodies::Vectors;
+use crate::extract::{Api, read_json};
 use crate::openapi::routes;
 use crate::reply::{self, Refusal, Reply};
 
@@ -68,6 +69,10 @@ async fn answer(set: ToolSet, app: App, request: Request) -> Response {
                 &format!("{}{METADATA}{}", base_url(&service, &head.headers), set.path()),
             );
         }
+    };
+    let body = match read_json(Request::from_parts(head.clone(), body), &app, Vectors::Counted).await {
+        Ok(bytes) => Body::from(bytes),
+        Err(error) => return Refusal(error).into_response(),
     };
     // The Host is not checked: that guards servers that need no token, and would refuse every proxy's name.
     let config = StreamableHttpServerConfig::default()

@@ -11,7 +11,9 @@ use axum::response::{IntoResponse, Response};
 use bailiwick_config::Config;
 use bailiwick_model::{Clock, Error, RequestId};
 use bailiwick_telemetry::{Metrics, Parent, Pressure, Served, Traces, logs};
+use http_body::Body as _;
 
+use crate::bodies::{Room, SMALL_BYTES};
 use crate::reply::Refusal;
 
 /// An orchestrator must not take a busy server for a dead one.
@@ -22,6 +24,7 @@ const NEVER_SHED: [&str; 2] = ["/health", "/ready"];
 pub struct Traffic {
     pub(crate) pressure: Pressure,
     max_requests: Option<i64>,
+    bodies: Option<Arc<Room>>,
     logs_requests: bool,
     metrics: Option<Metrics>,
     traces: Option<(Traces, Arc<dyn Clock>)>,
@@ -32,6 +35,7 @@ impl Traffic {
         let pressure = Pressure::default();
         Self {
             max_requests: Some(config.http.max_requests.get().into()),
+            bodies: Some(Room::new(config.body_budget())),
             logs_requests: config.log.requests,
             metrics: config.metrics.map(|_| Metrics::new(pressure.clone())),
             traces: traces.zip(Some(clock)),
@@ -39,7 +43,7 @@ impl Traffic {
         }
     }
 
-    pub(crate) async fn pass(&self, id: RequestId, request: Request, next: Next) -> Response {
+    pub(crate) async fn pass(&self, id: RequestId, mut request: Request, next: Next) -> Response {
         let (started, method) = (Instant::now(), name_of(request.method()));
         let matched = request.extensions().get::<MatchedPath>().cloned();
         let route = matched.as_ref().map_or("unknown", MatchedPath::as_str);
@@ -52,6 +56,11 @@ impl Traffic {
             self.pressure.shed_requests.inc();
             Refusal(Error::unavailable("the server is too busy; try again")).into_response()
         } else {
+            let is_small = request.body().size_hint().exact().is_some_and(|size| size <= SMALL_BYTES as u64);
+            let claim = self.bodies.as_ref().filter(|_| !is_small).map(Room::claim);
+            if let Some(claim) = &claim {
+                request.extensions_mut().insert(claim.clone());
+            }
             next.run(request).await
         };
 

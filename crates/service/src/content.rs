@@ -1,5 +1,6 @@
 //! From text to passages, terms and vectors, and the record of how that was done.
 
+mod allowance;
 mod pipeline;
 mod pipelines;
 mod places;

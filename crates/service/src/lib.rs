@@ -37,6 +37,7 @@ mod tenant;
 mod tenants;
 mod trail;
 mod upgrade;
+mod weight;
 mod words;
 
 use std::sync::Arc;

@@ -11,6 +11,7 @@ use bailiwick_store::Find;
 use crate::call::Call;
 use crate::review::Listing;
 use crate::tenant::{Reader, Stored};
+use crate::weight::Weight;
 use crate::{Caller, Service};
 
 impl Service {
@@ -33,8 +34,9 @@ impl Service {
             if !people.iter().any(|person| call.scope.selves().contains(person)) {
                 return Ok(None);
             }
+            let weight = Weight::of(&stored.record);
             let view = call.present_node(reader, stored)?;
-            let size = view.iter().flat_map(|view| &view.text).map(String::len).sum();
+            let size = weight + view.iter().flat_map(|view| &view.text).map(String::len).sum::<usize>();
             Ok(view.map(|view| (view, size)))
         })
     }

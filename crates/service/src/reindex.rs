@@ -234,7 +234,8 @@ impl Move<'_> {
             before,
         });
         let prepared =
-            self.pipeline.prepare(jobs.collect(), &mut Embedded::default(), |_, _| "vector".into())?;
+            self.pipeline
+                .prepare(jobs.collect(), &mut Embedded::default(), usize::MAX, |_, _| "vector".into())?;
         // What is staged is sealed to the text that it was made from. If that has changed meanwhile, it will
         // not open, and the next pass makes it again.
         let ops = records.iter().zip(prepared).map(|(Stored { record, .. }, prepared)| {

@@ -22,6 +22,7 @@ use crate::call::{Call, busy};
 use crate::content::{Generation, Pipeline};
 use crate::records::{describe, provenance};
 use crate::tenant::{Reader, SealedPart, Stored, Tenant};
+use crate::weight::Weight;
 use crate::{Caller, Service};
 
 const DEFAULT_HITS: usize = 10;
@@ -211,8 +212,9 @@ impl Call<'_> {
                 true => Some(self.confirming_reader(&corpus.tenant, &wanted)?),
                 false => (!wanted.is_empty()).then(|| self.reader(&corpus.tenant)).transpose()?,
             };
-            let records =
-                reader.as_ref().map_or(Ok(Vec::new()), |reader| reader.records_with_parts(&wanted))?;
+            let records = reader.as_ref().map_or(Ok(Vec::new()), |reader| {
+                reader.records_with_parts(&wanted, &mut Weight::new(&self.service.limits))
+            })?;
             sources.push((reader, records.into_iter()));
         }
         let (mut hits, mut whole, mut budget) =

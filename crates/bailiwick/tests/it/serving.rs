@@ -48,11 +48,16 @@ impl Watched {
 
     #[track_caller]
     fn await_metric(&self, line: &str) {
+        self.await_metric_like(|shown| shown == line);
+    }
+
+    #[track_caller]
+    fn await_metric_like(&self, is_it: impl Fn(&str) -> bool) {
         let shown = (0..1200).any(|_| {
             std::thread::sleep(Duration::from_millis(50));
-            self.metrics().lines().any(|shown| shown == line)
+            self.metrics().lines().any(&is_it)
         });
-        assert!(shown, "{line}\n{}", self.metrics());
+        assert!(shown, "{}", self.metrics());
     }
 
     /// A connection on which this much was sent.

@@ -9,7 +9,7 @@ use bailiwick_model::{Kind, Share, json};
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::App;
-use crate::extract::{Api, Body, Path, Versions};
+use crate::extract::{Api, Batch, Body, Path, Versions};
 use crate::openapi::routes;
 use crate::reply::{self, Reply};
 
@@ -43,13 +43,13 @@ async fn search(api: Api, Body(request): Body<Search>) -> Reply {
 
 /// Write documents, all or none
 #[utoipa::path(post, path = "/", request_body = NewDocuments, responses((status = OK, body = WrittenDocuments)))]
-async fn write_documents(api: Api, Body(batch): Body<NewDocuments>) -> Reply {
+async fn write_documents(api: Api, Batch(batch): Batch<NewDocuments>) -> Reply {
     api.json(|service, caller| service.write_documents(caller, batch))
 }
 
 /// Write memories, all or none
 #[utoipa::path(post, path = "/", request_body = NewMemories, responses((status = OK, body = WrittenMemories)))]
-async fn write_memories(api: Api, Body(batch): Body<NewMemories>) -> Reply {
+async fn write_memories(api: Api, Batch(batch): Batch<NewMemories>) -> Reply {
     api.json(|service, caller| service.write_memories(caller, batch))
 }
 

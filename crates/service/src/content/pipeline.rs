@@ -8,11 +8,12 @@ use bailiwick_model::{Digest, Error, Id, Limits, Place, Result};
 use bailiwick_rank::{Codec, Query};
 use bailiwick_seal::Hasher;
 use bailiwick_store::Part;
-use bailiwick_text::embed::{EmbedError, Embedder};
+use bailiwick_text::embed::{EmbedError, Embedder, MAX_DIMENSIONS};
 use bailiwick_text::{analyse, split};
 use foldhash::HashMap;
 use serde_bytes::ByteBuf;
 
+use super::allowance::Allowance;
 use super::places::{self, Placed};
 use super::{Generation, Layout, Recipe, Text};
 use crate::tenant::Passage;
@@ -102,8 +103,16 @@ impl Pipeline {
             .ok_or_else(|| Error::invalid("this server's embedder is `none`, so it takes no vectors"))
     }
 
+    fn codec_for(&self, vector: &[f32]) -> Result<&Codec> {
+        if vector.len() > MAX_DIMENSIONS {
+            let size = vector.len();
+            return Err(Error::too_large(format!("{size} dimensions is over the limit of {MAX_DIMENSIONS}")));
+        }
+        self.codec_for_supplied()
+    }
+
     pub fn query_for_vector(&self, vector: &[f32]) -> Result<Query> {
-        self.codec_for_supplied()?.query(vector).map_err(Error::invalid)
+        self.codec_for(vector)?.query(vector).map_err(Error::invalid)
     }
 
     pub fn query_for_text(&self, text: &str) -> Result<Query> {
@@ -116,13 +125,15 @@ impl Pipeline {
         &self,
         records: Vec<Prepare>,
         embedded: &mut Embedded,
+        most_chunks: usize,
         locate: impl Fn(usize, usize) -> String,
     ) -> Result<Vec<Prepared>> {
         // Everything that can be refused is, before the embedder is put to work.
+        let allowance = Allowance::new(most_chunks);
         let each = records
             .into_iter()
             .enumerate()
-            .map(|(at, record)| self.analyse(record, |chunk| locate(at, chunk)));
+            .map(|(at, record)| self.analyse(record, &allowance, |chunk| locate(at, chunk)));
         let mut prepared = each.collect::<Result<Vec<_>>>()?;
         if !self.embedder.embeds() {
             return Ok(prepared);
@@ -170,6 +181,7 @@ impl Pipeline {
     fn analyse(
         &self,
         Prepare { text, context, salt, before }: Prepare,
+        allowance: &Allowance,
         locate: impl Fn(usize) -> String,
     ) -> Result<Prepared> {
         let pieces: Vec<_> = match text {
@@ -178,10 +190,12 @@ impl Pipeline {
                 chunks.iter().map(|chunk| (unplaced(&chunk.text), chunk.vector.as_deref())).collect()
             }
             Text::Whole(text) => {
-                let pieces = places::pieces(text, &self.embedder).map_err(embedder_error)?;
+                let pieces = places::pieces(text, &self.embedder, allowance.enough_to_exceed())
+                    .map_err(embedder_error)?;
                 pieces.into_iter().map(|piece| (piece, None)).collect()
             }
         };
+        allowance.spend(context, pieces.iter().map(|(piece, _)| piece))?;
         Limits::check("chunks", pieces.len(), Part::MAX_PASSAGES, "chunks")?;
         let mut earlier = HashMap::<Digest, VecDeque<PassageFeatures>>::default();
         before
@@ -205,9 +219,8 @@ impl Pipeline {
             features.supplied = vector.is_some();
             features.codes = match vector {
                 Some(vector) => {
-                    let code = self
-                        .codec_for_supplied()
-                        .and_then(|codec| codec.encode(vector).map_err(Error::invalid));
+                    let code =
+                        self.codec_for(vector).and_then(|codec| codec.encode(vector).map_err(Error::invalid));
                     vec![code.map_err(|error| error.at(locate(at)))?.into()]
                 }
                 None => same.filter(|same| !same.supplied).map(|same| same.codes).unwrap_or_default(),

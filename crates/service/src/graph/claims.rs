@@ -13,6 +13,7 @@ use super::strategy::{Rival, resolver};
 use crate::call::Call;
 use crate::cursor::{Cursors, DEFAULT_PAGE};
 use crate::tenant::Reader;
+use crate::weight::Weight;
 use crate::{Caller, Service};
 
 /// An assertion is stored whole, history and all, so its history has a limit.
@@ -51,8 +52,10 @@ impl Service {
             let end = skipped + limit as u64;
             let next_cursor = (order.len() as u64 > end).then(|| cursors.seal_numbers([end])).transpose()?;
             let mut resolution = Resolution { items: Vec::new(), overruled: Vec::new(), next_cursor };
+            let mut weight = Weight::new(&self.limits);
             for (overruled, (rival, position)) in order.into_iter().skip(skipped as usize).take(limit) {
                 let Some(stored) = reader.record(Find::Position(position))? else { continue };
+                weight.add(&stored.record)?;
                 let list = if overruled { &mut resolution.overruled } else { &mut resolution.items };
                 let weighed = |assertion| WeighedClaim { assertion, effective_confidence: rival.confidence };
                 list.extend(call.present(&reader, stored, false)?.map(weighed));

@@ -10,6 +10,7 @@ use bailiwick_store::Find;
 use crate::call::{Call, busy};
 use crate::cursor::Cursors;
 use crate::tenant::Tenant;
+use crate::weight::Weight;
 use crate::{Caller, Service};
 
 const DEFAULT_EXPANSION: usize = 100;
@@ -132,7 +133,7 @@ impl Call<'_> {
         let wanted: Vec<_> = reached.map(|listed| Find::Position(listed.position)).collect();
         if !wanted.is_empty() {
             let reader = self.reader(tenant)?;
-            for found in reader.records(&wanted)? {
+            for found in reader.records_within(&wanted, &mut Weight::new(&self.service.limits))? {
                 let view = found.map(|stored| self.present_node(&reader, stored)).transpose()?.flatten();
                 let Some(view) = view else { return Ok(false) };
                 graph.memories.push(view);

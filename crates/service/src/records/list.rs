@@ -12,9 +12,10 @@ use bailiwick_store::{Find, Head, Position};
 use crate::call::Call;
 use crate::cursor::{Cursors, DEFAULT_PAGE};
 use crate::tenant::Tenant;
+use crate::weight::Weight;
 use crate::{Caller, Service};
 
-/// A page ends early once it holds this much text.
+/// A page ends early once it holds this much text and metadata.
 const PAGE_BYTES: usize = 32 << 20;
 
 impl Service {
@@ -63,6 +64,7 @@ impl Service {
                 };
                 after[at] = listed.position;
                 let Some(stored) = readers[at].record(Find::Position(listed.position))? else { continue };
+                let weight = Weight::of(&stored.record);
                 let view = match request.state {
                     Some(state) => call.present_kept(&readers[at], stored.record, state)?,
                     None => call.present_or_outline(&readers[at], stored, request.text != Some(false))?,
@@ -74,6 +76,8 @@ impl Service {
                     .chain(view.chunks.iter().flatten().map(|chunk| &chunk.text))
                     .map(String::len)
                     .sum::<usize>();
+                // What is not shown must not decide where a page ends.
+                bytes += weight * usize::from(view.description.metadata.is_some());
                 items.push(view);
                 if bytes >= PAGE_BYTES {
                     break;

@@ -191,10 +191,16 @@ impl Call<'_> {
             return Ok(Plan { expect, ops, answer: written });
         }
 
-        let prepared = pipeline.prepare(jobs, embedded, |job, chunk| {
-            let item = &items[new_text[job].0];
-            item.field.iter().cloned().chain([item.draft.vector_field(chunk)]).collect::<Vec<_>>().join(".")
-        })?;
+        let prepared =
+            pipeline.prepare(jobs, embedded, self.service.limits.request_chunks, |job, chunk| {
+                let item = &items[new_text[job].0];
+                item.field
+                    .iter()
+                    .cloned()
+                    .chain([item.draft.vector_field(chunk)])
+                    .collect::<Vec<_>>()
+                    .join(".")
+            })?;
         expect.push(self.tenant.expect_layout(layout.as_ref()));
         let layout: Arc<Layout> = match layout {
             Some((layout, _)) => layout,

@@ -7,18 +7,21 @@ use bailiwick_store::Find;
 use bailiwick_text::estimate_tokens;
 
 use crate::call::Call;
-use crate::tenant::Reader;
+use crate::tenant::{Reader, Stored};
+use crate::weight::Weight;
 
 /// What is left of `max_tokens`.
 pub struct Budget {
     left: Option<usize>,
     /// A text did not fit, so the answer ends.
     is_spent: bool,
+    /// Of the turns around the hits.
+    turns: Option<Weight>,
 }
 
 impl Budget {
     pub fn new(max_tokens: Option<usize>) -> Self {
-        Self { left: max_tokens, is_spent: false }
+        Self { left: max_tokens, is_spent: false, turns: None }
     }
 
     pub fn affords(&mut self, text: &str) -> bool {
@@ -51,6 +54,9 @@ impl Call<'_> {
             let Some(near) = sides[side].get(step) else { continue };
             let stored = reader.record(Find::Position(near.position))?;
             let current = stored.filter(|stored| stored.record.version == near.version);
+            if let Some(Stored { record, .. }) = &current {
+                budget.turns.get_or_insert_with(|| Weight::new(&self.service.limits)).add(record)?;
+            }
             match current.map(|stored| self.present_node(reader, stored)).transpose()?.flatten() {
                 None => whole = false,
                 Some(turn) if budget.affords(turn.text.as_deref().unwrap_or_default()) => {

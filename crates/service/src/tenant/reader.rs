@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use super::{Body, Passage, StampedLayout, StoredEntry, Tenant};
 use crate::content::{Generation, Layout, Text};
 use crate::records::Home;
+use crate::weight::Weight;
 
 #[derive(Clone)]
 pub struct Stored {
@@ -87,6 +88,12 @@ impl Reader<'_> {
             .collect()
     }
 
+    /// The same, for an answer, which is refused before it outgrows its weight.
+    pub fn records_within(&self, wanted: &[Find], weight: &mut Weight) -> Result<Vec<Option<Stored>>> {
+        let mut open = |row| self.open(row).and_then(|stored| weight.add(&stored.record).map(|()| stored));
+        self.snapshot.records(wanted)?.into_iter().map(|row| row.map(&mut open).transpose()).collect()
+    }
+
     /// Says which records will be asked for next, one by one.
     pub fn expect(&self, upcoming: impl IntoIterator<Item = Find>) {
         self.snapshot.expect(upcoming.into_iter().collect());
@@ -96,9 +103,12 @@ impl Reader<'_> {
     pub fn records_with_parts(
         &self,
         wanted: &[(Position, Part)],
+        weight: &mut Weight,
     ) -> Result<Vec<Option<(Stored, SealedPart)>>> {
-        let records =
-            self.records(&Vec::from_iter(wanted.iter().map(|(position, _)| Find::Position(*position))))?;
+        let records = self.records_within(
+            &Vec::from_iter(wanted.iter().map(|(position, _)| Find::Position(*position))),
+            weight,
+        )?;
         let parts = self
             .snapshot
             .parts(wanted)?

@@ -6,6 +6,8 @@ use std::ops::Range;
 
 /// Every piece repeats its path, so a title is cut to this.
 const MAX_TITLE_BYTES: usize = 256;
+/// Any further ones are plain text. Each takes 20 times the memory of the shortest heading.
+const MAX_HEADINGS: usize = 1 << 20;
 
 pub(super) struct Heading<'a> {
     /// Whole lines, with the underline if there is one.
@@ -22,6 +24,9 @@ pub(super) fn find(text: &str) -> Vec<Heading<'_>> {
     let mut in_paragraph = false;
     let mut end = preamble_length(text);
     for raw in text[end..].split_inclusive('\n') {
+        if headings.len() == MAX_HEADINGS {
+            break;
+        }
         // A byte order mark stays with the first line.
         let start = if end == BOM.len() && text.starts_with(BOM) { 0 } else { end };
         end += raw.len();

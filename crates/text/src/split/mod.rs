@@ -28,6 +28,11 @@ pub struct Piece {
 
 /// Each piece fits one window of `embedder`. Takes time linear in the text; blank text has no pieces.
 pub fn split(text: &str, embedder: &Embedder) -> Result<Vec<Piece>, EmbedError> {
+    first_pieces(text, embedder, usize::MAX)
+}
+
+/// As [`split`], but it stops after `most`.
+pub fn first_pieces(text: &str, embedder: &Embedder, most: usize) -> Result<Vec<Piece>, EmbedError> {
     let window = embedder.window()?.at_most_chars(MAX_PIECE_CHARS);
     let headings = headings::find(text);
     let mut outline = Outline::new(&headings);
@@ -37,7 +42,7 @@ pub fn split(text: &str, embedder: &Embedder) -> Result<Vec<Piece>, EmbedError> 
         let end = range.start + rest.len();
         loop {
             rest = rest.trim_start();
-            if rest.is_empty() {
+            if rest.is_empty() || pieces.len() == most {
                 break;
             }
             let start = end - rest.len();

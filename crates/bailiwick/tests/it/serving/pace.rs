@@ -87,6 +87,31 @@ fn requests_and_connections_beyond_the_limits_are_shed_until_there_is_room() {
 }
 
 #[test]
+fn large_bodies_beyond_their_budget_are_shed_and_small_ones_never() {
+    let watched = Watched::start("none", "[http]\nmax_body_bytes = 100_000");
+    let large = format!("{SEARCH}{}", " ".repeat(200_000));
+    let ana = watched.server.bearing(&watched.token);
+    let send = || ana.send("POST", "/v1/search", large.clone());
+    // One that is only announced holds nothing, and one that is alone may be over the budget.
+    let mut slow = watched.begin(&watched.head(large.len()));
+    watched.await_metric("bailiwick_requests_under_way 1");
+    send().ok();
+
+    // Neither ends, so the server cannot hold both.
+    let mut other = watched.begin(&watched.head(large.len()));
+    watched.await_metric("bailiwick_requests_under_way 2");
+    for stream in [&mut slow, &mut other] {
+        _ = stream.write_all(&large.as_bytes()[..90_000]);
+    }
+    let shed = r#"bailiwick_request_duration_seconds_count{method="POST",route="/v1/search",status="503"}"#;
+    watched.await_metric_like(|line| line.starts_with(shed));
+    ana.finds("any");
+    drop((slow, other));
+    watched.await_metric("bailiwick_requests_under_way 0");
+    send().ok();
+}
+
+#[test]
 fn a_write_that_outlasts_the_request_timeout_stores_nothing() {
     let clock = Arc::new(OnceLock::<Arc<ManualClock>>::new());
     let moved = clock.clone();

@@ -1,0 +1,51 @@
+//! The memory that an answer's records take. Parsed metadata can be 40 times its JSON, and each of a document's
+//! hits has a copy.
+
+use bailiwick_model::json::Object;
+use bailiwick_model::{Error, Limits, Payload, Record, Result};
+use serde_json::Value;
+
+/// An answer may take this many times the largest request.
+const OVER_REQUEST: usize = 8;
+const FIELDS_STEP: usize = 512 << 10;
+
+/// What is left for one answer.
+pub struct Weight(usize);
+
+impl Weight {
+    pub fn new(limits: &Limits) -> Self {
+        Self(limits.request_bytes.saturating_mul(OVER_REQUEST))
+    }
+
+    pub fn add(&mut self, record: &Record) -> Result<()> {
+        let refusal =
+            || Error::too_large("these results have too much metadata for one answer; ask for fewer");
+        self.0 = self.0.checked_sub(Self::of(record)).ok_or_else(|| refusal().at("limit"))?;
+        Ok(())
+    }
+
+    /// Of its JSON, in bytes. The rest is small.
+    pub fn of(Record { details, .. }: &Record) -> usize {
+        let claimed = match details.payload.as_deref() {
+            Some(Payload::Assertion(claim)) => of_value(&claim.value),
+            _ => 0,
+        };
+        // Some may be secured, and must not show their length by where an answer ends.
+        let fields = of_object(&details.fields) / FIELDS_STEP * FIELDS_STEP;
+        claimed + of_object(&details.metadata) + fields
+    }
+}
+
+fn of_object(object: &Object) -> usize {
+    object.iter().map(|(key, value)| size_of::<String>() + key.len() + of_value(value)).sum()
+}
+
+fn of_value(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(of_value).sum(),
+            Value::Object(object) => of_object(object),
+            _ => 0,
+        }
+}
