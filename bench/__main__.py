@@ -22,11 +22,14 @@ from bench.commands import (
     files,
     gate,
     graph,
+    limits,
     memory,
     page,
     quality,
     search,
+    soak,
     tenants,
+    timing,
 )
 from bench.options import DATA
 
@@ -50,6 +53,9 @@ def parse() -> argparse.Namespace:
         "align": align,
         "memory": memory,
         "agents": agents,
+        "limits": limits,
+        "soak": soak,
+        "timing": timing,
     }.items():
         about = module.__doc__ or name
         command = commands.add_parser(

@@ -115,6 +115,11 @@ class Server:
             self._process.kill()
             self._process.wait()
 
+    def kill(self) -> None:
+        self.client.close()
+        self._process.kill()
+        self._process.communicate()
+
     def call(self, method: str, path: str, token: str, body: object) -> Any:
         return self.client.call(method, path, token, body)
 
@@ -154,6 +159,10 @@ class Server:
 
     def version(self) -> str:
         return self.run("--version")
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
 
     def memory(self) -> Memory:
         return Memory.of(self._process.pid)
