@@ -181,7 +181,7 @@ CONFIG = f"sweep_interval_seconds = 10\n{UNTHROTTLED}"
 def soak(server: Server, clients: int, records: int, seconds: float) -> Report:
     progress("loading")
     actors = [Actor(server, number, records) for number in range(clients)]
-    samples, until = [], time.monotonic() + seconds
+    samples, until = list[dict[str, float]](), time.monotonic() + seconds
     with ThreadPoolExecutor(clients) as pool:
         acting = [pool.submit(actor.act, until) for actor in actors]
         while len(samples) < 3 or not wait(acting, seconds / SAMPLES).done:
