@@ -79,7 +79,7 @@ def test_damage_to_any_file_gives_the_right_answer_or_is_named(binary: Path, tmp
         answer = answer_of(server, bo)
         assert "panic" not in server.log_tail()
         if isinstance(answer, str):
-            assert file.name == "master.key" or re.search("damaged|restore", answer), file
+            assert re.search("damaged|restore|master.key", answer), file
         elif answer != ["note shared"]:
             # SQLite takes a log that is damaged for one that a crash cut short, and goes back in time.
             assert file.name.endswith("-wal") and "note private" not in answer, file

@@ -40,9 +40,9 @@ impl Masters {
     /// Those in the data directory, if there are any.
     pub fn in_folder(folder: &Path) -> Result<Option<Self>> {
         let (file, owned) = (folder.join(MASTER_KEY_FILE), folder.to_owned());
-        let secrets = match fs::read_to_string(&file) {
+        let secrets = match fs::read(&file) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            text => decode(&text.map_err(unusable(folder))?, MASTER_KEY_FILE)?,
+            bytes => decode(&String::from_utf8_lossy(&bytes.map_err(unusable(folder))?), MASTER_KEY_FILE)?,
         };
         let lookup = Arc::new(move || fs::read_to_string(&file).map_err(unusable(&owned)));
         Ok(Some(Self { secrets, lookup: Some(lookup), folder: Some(folder.into()) }))
