@@ -31,7 +31,7 @@ from bench import BenchError
 from bench.client import Client
 from bench.jsonl import Json
 from bench.measure import Stopwatch
-from bench.options import add_workload_options
+from bench.options import add_workload_options, at_least
 from bench.report import Report, Target, figure, progress
 from bench.server import UNTHROTTLED, Server, require_binary
 from bench.workload.corpus import Corpus, Embedder
@@ -128,7 +128,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--example", type=Path, metavar="FILE", help="(default: examples/embedding, beside the binary)"
     )
-    parser.add_argument("--turns", type=int, default=7, help="(default: %(default)s)")
+    parser.add_argument("--turns", type=at_least(1), default=5, help="(default: %(default)s)")
 
 
 def run(args: argparse.Namespace) -> Report:
