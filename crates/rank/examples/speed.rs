@@ -6,6 +6,7 @@
 //! from `base.npy` and `queries.npy` (`f32`, 384 columns), `passages.jsonl` and `queries.jsonl`.
 
 #[path = "../tests/rank/synthetic.rs"]
+#[expect(dead_code, reason = "shared with the tests")]
 mod synthetic;
 
 use std::error::Error;
@@ -16,7 +17,7 @@ use std::time::Instant;
 
 use bailiwick_rank::{Bm25, Codec, Corpus, Keywords, Mask, Vectors};
 use fastrand::Rng;
-use synthetic::{Cloud, cosine, words};
+use synthetic::{Cloud, words};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -77,8 +78,7 @@ fn vectors(base: &[Vec<f32>], queries: &[Vec<f32>]) -> Result {
         (time(queries, |vector| codec.encode(vector)), time(queries, |vector| codec.query(vector)));
     println!("  {}: {bytes} bytes and {each:?} a row; encode {encode}; query {prepare}", vectors.kernel());
 
-    let exact = |query: &Vec<f32>| base.iter().map(|vector| cosine(query, vector) as f32).collect();
-    let exact: Vec<Vec<f32>> = queries.iter().take(CHECKED).map(exact).collect();
+    let exact = exact_scores(base, &queries[..CHECKED.min(queries.len())]);
     let queries =
         queries.iter().map(|query| codec.query(query)).collect::<std::result::Result<Vec<_>, _>>()?;
     for share in SHARES {
@@ -89,13 +89,36 @@ fn vectors(base: &[Vec<f32>], queries: &[Vec<f32>]) -> Result {
             let tenth = *scores.select_nth_unstable_by(9, |a, b| b.total_cmp(a)).1;
             let hits = vectors.nearest(query, &visible, 10);
             // Cosines that `f32` arithmetic cannot tell apart count as equal.
-            found += hits.iter().take(10).filter(|hit| exact[hit.row as usize] >= tenth - 2e-7).count();
+            found += hits
+                .iter()
+                .take(10)
+                .filter(|hit| exact[hit.row as usize] >= tenth - 2e-7 * tenth.abs())
+                .count();
         }
-        let [ten, hundred] = [10, 100].map(|k| time(&queries, |query| vectors.nearest(query, &visible, k)));
+        let [ten, fifty] = [10, 50]
+            .map(|k| time(&queries[..queries.len().min(300)], |query| vectors.nearest(query, &visible, k)));
         let recall = found as f64 / (exact.len() * 10) as f64;
-        println!("  {:4.1}% visible: recall@10 {recall:.3}; k=10 {ten}; k=100 {hundred}", share * 100.0);
+        println!("  {:4.1}% visible: recall@10 {recall:.3}; k=10 {ten}; k=50 {fifty}", share * 100.0);
     }
     Ok(())
+}
+
+/// For each query, what orders the rows as their cosines do.
+fn exact_scores(base: &[Vec<f32>], queries: &[Vec<f32>]) -> Vec<Vec<f32>> {
+    let dot = |a: &[f32], b: &[f32]| {
+        let mut sums = [0.0; 16];
+        for (a, b) in a.chunks_exact(16).zip(b.chunks_exact(16)) {
+            (0..16).for_each(|lane| sums[lane] += a[lane] * b[lane]);
+        }
+        let rest = a.iter().zip(b).skip(a.len() / 16 * 16).map(|(a, b)| a * b);
+        sums.into_iter().chain(rest).sum::<f32>()
+    };
+    let mut scores = vec![Vec::new(); queries.len()];
+    for vector in base {
+        let length = dot(vector, vector).sqrt();
+        scores.iter_mut().zip(queries).for_each(|(scores, query)| scores.push(dot(query, vector) / length));
+    }
+    scores
 }
 
 fn keywords(passages: &[Vec<u64>], queries: &[Vec<u64>]) {
@@ -111,9 +134,9 @@ fn keywords(passages: &[Vec<u64>], queries: &[Vec<u64>]) {
         let visible = &documents(passages.len(), share);
         let corpora =
             [Corpus { keywords: &keywords, visible, totals: keywords.totals(visible), eligible: visible }];
-        let [ten, hundred] = [10, 100].map(|k| time(&short, |terms| Bm25::new(terms, &corpora).best(0, k)));
+        let [ten, fifty] = [10, 50].map(|k| time(&short, |terms| Bm25::new(terms, &corpora).best(0, k)));
         let long = time(&[&long], |terms| Bm25::new(terms, &corpora).best(0, 10));
-        println!("  {:4.1}% visible: k=10 {ten}; k=100 {hundred}; 10,000 terms {long}", share * 100.0);
+        println!("  {:4.1}% visible: k=10 {ten}; k=50 {fifty}; 10,000 terms {long}", share * 100.0);
     }
 }
 

@@ -1,11 +1,16 @@
-//! Cosine search: estimate every visible row from its signs, then score precisely those that could win.
+//! Cosine search: sieve the visible rows by a few of their signs, estimate the rest from all, and score precisely those
+//! that could win.
 
+mod bits;
 mod codec;
+mod columns;
 mod kernel;
 mod query;
 mod rotation;
 mod search;
+mod sieve;
 mod table;
+mod voters;
 
 pub use codec::{BadCode, CODE_VERSION, Codec, MAX_DIMENSIONS, VectorError};
 use kernel::Kernel;

@@ -1,12 +1,16 @@
-//! A query, prepared for both stages of a search.
+//! A query, prepared for each stage of a search.
 
 use super::Codec;
+use super::bits::{Bits, WORDS, gather};
 use super::codec::{MAX_SIZE, largest, round};
 use super::rotation::rotate;
-use super::table::{GAIN_ONE, Line, MAX_GAIN};
+use super::table::{GAIN_ONE, Head};
+use super::voters::Voters;
 
-/// The most that an entry of a look-up table may be, so that two of them add up within a byte.
-const MAX_ENTRY: usize = 63;
+/// Bits for each coordinate of the query in an estimate. With four, its rounding adds little to the error of the signs.
+pub(super) const PLANES: usize = 4;
+/// The largest value that those bits stand for.
+pub(super) const TOP_LEVEL: i32 = (1 << PLANES) - 1;
 /// The usual gain of a rotated vector, whose coordinates are close to normal: the root of pi / 2.
 const USUAL_GAIN: f64 = 1.2533;
 
@@ -14,24 +18,34 @@ const USUAL_GAIN: f64 = 1.2533;
 #[derive(Clone)]
 pub struct Query {
     pub(super) dimensions: usize,
+    pub(super) voters: Voters,
     pub(super) coarse: Coarse,
     pub(super) fine: Fine,
 }
 
-/// Estimates a cosine from a row's signs, as `(sum of table entries * gain) >> shift`.
+/// Estimates a cosine from a row's signs, as their dot product with the rounded query, times the row's gain.
+///
+/// Each coordinate is rounded to an odd number, which is ±1 ± 2 ± 4 ± 8. So the dot product follows from how many of
+/// the row's signs differ from each of four planes of signs.
 #[derive(Clone)]
 pub(super) struct Coarse {
-    /// For each four bytes of signs, a line for their low nibbles and a line for their high ones. A line is
-    /// four tables of 16 `i8`: the query's dot product with each choice of four signs.
-    pub tables: Vec<[Line; 2]>,
-    /// Large enough that every estimate fits an `i16` and is above its minimum.
-    pub shift: u32,
+    /// One for each line of a row's head.
+    pub lines: Vec<Planes>,
+    pub width: usize,
     /// The estimate that stands for a cosine of one.
     pub one: f64,
     /// The standard error of the estimated cosine of a row at right angles to the query.
     sign_error: f64,
     /// What rounding adds to that at any angle.
     rounding_error: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Planes {
+    /// The bits that are signs.
+    pub used: Bits,
+    /// Set for minus, the plane of ±1 first.
+    pub signs: [Bits; PLANES],
 }
 
 #[derive(Clone)]
@@ -47,7 +61,7 @@ impl Query {
         let exact = codec.is_exact().then(|| Fine::Exact(unit.clone()));
         rotate(&mut unit);
         let fine = exact.unwrap_or_else(|| Fine::integer(&unit));
-        Self { dimensions: codec.dimensions(), coarse: Coarse::new(&unit), fine }
+        Self { dimensions: codec.dimensions(), voters: Voters::new(&unit), coarse: Coarse::new(&unit), fine }
     }
 }
 
@@ -64,30 +78,35 @@ impl Fine {
 
 impl Coarse {
     pub fn new(rotated: &[f32]) -> Self {
-        let fours = rotated.as_chunks::<4>().0;
-        let widest = fours.iter().map(|four| four.iter().map(|value| value.abs()).sum()).fold(0.0, f32::max);
-        // Rounding can add a half to each of an entry's four terms.
-        let scale = (MAX_ENTRY - 2) as f32 / widest;
-        let mut tables = vec![[Line::ZERO; 2]; rotated.len() / 32];
-        for (nibble, four) in fours.iter().enumerate() {
-            let mut entries = [0u8; 16];
-            for (bit, value) in four.iter().enumerate() {
-                let value = round(value * scale) as u8;
-                for (signs, entry) in entries.iter_mut().enumerate() {
-                    let negative = 0u8.wrapping_sub(signs as u8 >> bit & 1);
-                    *entry = entry.wrapping_add((value ^ negative).wrapping_sub(negative));
-                }
+        let scale = (TOP_LEVEL + 1) as f32 / largest(rotated);
+        // 0 stands for the largest value, and `TOP_LEVEL` for its negative.
+        let step = |value: &f32| round((TOP_LEVEL as f32 - value * scale) / 2.0).clamp(0, TOP_LEVEL) as u8;
+        let steps: Vec<u8> = rotated.iter().map(step).collect();
+        let mut lines = vec![Planes::default(); Head::lines(rotated.len())];
+        for (at, steps) in steps.as_chunks::<64>().0.iter().enumerate() {
+            let (line, word) = (&mut lines[at / WORDS], at % WORDS);
+            line.used.0[word] = u64::MAX;
+            for (plane, signs) in line.signs.iter_mut().enumerate() {
+                signs.0[word] = gather(steps, plane);
             }
-            tables[nibble / 8][nibble % 2].0.as_chunks_mut().0[nibble / 2 % 4] = entries;
         }
-        let shift = (fours.len() * MAX_ENTRY * MAX_GAIN as usize).ilog2() - 14;
-        let (width, scale) = (rotated.len() as f64, f64::from(scale));
+        let (mut along, mut squares) = ([0.0; 8], 0);
+        for (steps, values) in steps.as_chunks::<8>().0.iter().zip(rotated.as_chunks::<8>().0) {
+            for lane in 0..8 {
+                let level = TOP_LEVEL - 2 * i32::from(steps[lane]);
+                along[lane] += level as f32 * values[lane];
+                squares += level * level;
+            }
+        }
+        // The rounded query is `along` times the true one, plus a rest at right angles to it.
+        let (width, along) = (rotated.len() as f64, f64::from(along.iter().sum::<f32>()));
+        let rest = (f64::from(squares) / (along * along) - 1.0).max(0.0);
         Self {
-            tables,
-            shift,
-            one: scale * GAIN_ONE * width.sqrt() / f64::from(1 << shift),
+            lines,
+            width: rotated.len(),
+            one: along * GAIN_ONE * width.sqrt(),
             sign_error: ((USUAL_GAIN * USUAL_GAIN - 1.0) / (width - 1.0)).sqrt(),
-            rounding_error: USUAL_GAIN / (scale * 12f64.sqrt()),
+            rounding_error: USUAL_GAIN * (rest / width).sqrt(),
         }
     }
 

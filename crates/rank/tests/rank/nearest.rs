@@ -24,7 +24,7 @@ fn first(rows: u32) -> Mask {
 fn hidden_rows_and_row_order_change_nothing() {
     let mut rng = Rng::with_seed(3);
     for (dimensions, count) in
-        [(2, 900), (48, 3000), (100, 40), (100, 256), (100, 257), (128, 5000), (384, 2100)]
+        [(2, 900), (48, 3000), (100, 64), (100, 65), (100, 2048), (128, 5000), (384, 2049)]
     {
         let codec = Codec::new(dimensions);
         let clouds = [Cloud::gaussian(dimensions), Cloud::clusters(&mut rng, dimensions, 4, 0.9)];
@@ -52,6 +52,24 @@ fn hidden_rows_and_row_order_change_nothing() {
                 }
             }
         }
+    }
+}
+
+#[test]
+fn a_table_that_several_threads_count_gives_what_its_visible_rows_give_alone() {
+    let (mut rng, codec, cloud) = (Rng::with_seed(7), Codec::new(16), Cloud::gaussian(16));
+    let (shown, hidden) = (encode(&codec, &cloud.sample(&mut rng, 6000)), encode(&codec, &[vec![1.0; 16]]));
+    // Runs of 3 are counted row by row, and runs of 300 by their blocks.
+    let runs = (0..800_000).step_by(800).flat_map(|row| row..row + if row % 80_000 == 0 { 300 } else { 3 });
+    let visible: Mask = runs.collect();
+    let (rows, mut next) = (Vec::from_iter(visible.iter()), shown.iter());
+    let codes = (0..800_000).map(|row| if visible.contains(row) { next.next().unwrap() } else { &hidden[0] });
+    let (large, alone) = (index(&codec, codes), index(&codec, &shown[..rows.len()]));
+    for query in cloud.sample(&mut rng, 30).into_iter().chain([vec![1.0; 16]]) {
+        let query = codec.query(&query).unwrap();
+        let mut expected = alone.nearest(&query, &first(6000), 10);
+        expected.iter_mut().for_each(|hit| hit.row = rows[hit.row as usize]);
+        assert_eq!(large.nearest(&query, &visible, 10), expected);
     }
 }
 
@@ -91,12 +109,12 @@ fn every_tie_with_the_last_hit_is_returned() {
         let vector = Cloud::gaussian(dimensions).sample(&mut rng, 1).remove(0);
         let opposite = vector.iter().map(|value| -value).collect();
         let codes = encode(&codec, &[vector.clone(), opposite]);
-        let vectors = index(&codec, codes.iter().cycle().take(2000));
-        let count = |k| vectors.nearest(&codec.query(&vector).unwrap(), &first(2000), k).len();
-        assert_eq!([0, 1, 1000, 1001, usize::MAX].map(count), [0, 1000, 1000, 2000, 2000]);
+        let vectors = index(&codec, codes.iter().cycle().take(6000));
+        let count = |k| vectors.nearest(&codec.query(&vector).unwrap(), &first(6000), k).len();
+        assert_eq!([0, 1, 3000, 3001, usize::MAX].map(count), [0, 3000, 3000, 6000, 6000]);
         // The search goes all the way down when only the farthest rows are visible.
-        let farthest: Mask = (0..1000).map(|pair| pair * 2 + 1).chain([0]).collect();
-        assert_eq!(vectors.nearest(&codec.query(&vector).unwrap(), &farthest, 2).len(), 1001);
+        let farthest: Mask = (0..3000).map(|pair| pair * 2 + 1).chain([0]).collect();
+        assert_eq!(vectors.nearest(&codec.query(&vector).unwrap(), &farthest, 2).len(), 3001);
     }
 }
 
@@ -140,5 +158,5 @@ fn memory_follows_the_rows() {
     let bytes = |rows| index(&codec, std::iter::repeat_n(&code, rows)).heap_bytes();
     assert!(bytes(1) < 2_500);
     assert!(bytes(30) < 30 * 650);
-    assert!(bytes(66_000) < 66_000 * 500);
+    assert!(bytes(66_000) < 66_000 * 610);
 }

@@ -106,6 +106,25 @@ fn a_crowd_of_hidden_records_changes_none_of_a_members_answers() {
     history.compare(&[0]);
 }
 
+/// With this many passages in sight, vectors go through the sieve. Among hidden ones, some are counted a block at a time
+/// and some singly, and in other blocks than when they are alone.
+#[test]
+fn hidden_documents_change_nothing_that_passes_the_sieve() {
+    let mut dice = Dice { dimensions: 72, ..Dice::new(1) };
+    let mut history = History::new(vec![Caller::member("ana"), Caller::member("bo")], &mut dice);
+    for (at, length) in [900, 700, 6, 600, 1300, 50, 200].into_iter().enumerate() {
+        let mut document = dice.content("documents");
+        let chunks = (0..length).map(|_| dice.content("documents")["chunks"][0].take());
+        document["chunks"] = chunks.collect();
+        (document["key"], document["dataset"]) = (format!("k{at}").into(), "default".into());
+        document["access"] = if at % 2 == 0 { json!({"readers": ["everyone"]}) } else { json!({}) };
+        history.add(Step::Write { by: 1, list: "documents", batch: vec![document] });
+    }
+    history.look();
+    assert_eq!(history.hidden_from(0).len(), 3);
+    history.compare(&[0]);
+}
+
 /// Some steps, after which the members look around.
 struct Act {
     steps: Vec<(Step, Outcome)>,

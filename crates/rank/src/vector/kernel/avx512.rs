@@ -1,65 +1,19 @@
-//! AVX-512 with VBMI and VNNI: Ice Lake, Zen 4 and later.
+//! AVX-512 with VNNI and a population count: Ice Lake, Zen 4 and later.
 
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Block, Coarse, Estimates, HIDDEN, Kernel, Line, Row, Table, each_block, each_row, pick};
+use super::{Kernel, Line, Row, Table, each_row, kernel};
 
 pub(super) fn detect() -> Option<Kernel> {
-    let found = is_x86_feature_detected!("avx512bw")
+    let found = super::avx2::detect().is_some()
+        && is_x86_feature_detected!("avx512bw")
         && is_x86_feature_detected!("avx512vl")
-        && is_x86_feature_detected!("avx512vbmi")
+        && is_x86_feature_detected!("avx512vpopcntdq")
         && is_x86_feature_detected!("avx512vnni");
-    found.then_some(Kernel { name: "avx512", estimate, select, dots })
-}
-
-#[inline(always)]
-fn load(line: &Line) -> __m512i {
-    // SAFETY: both types are 64 bytes of plain integers.
-    unsafe { transmute(*line) }
-}
-
-#[target_feature(enable = "avx512bw,avx512vl,avx512vbmi,avx512vnni")]
-fn estimate(table: &Table, query: &Coarse, blocks: &[Block], out: &mut [Estimates]) -> i16 {
-    // An index into a line of tables is a nibble, under the place of its byte among the row's four.
-    let (nibble, place) = (_mm512_set1_epi8(15), _mm512_set1_epi32(0x3020_1000));
-    const AND_OR: i32 = 0xEA;
-    let (ones, shift) = (_mm512_set1_epi8(1), _mm512_set1_epi32(query.shift as i32));
-    let hidden = _mm256_set1_epi16(HIDDEN);
-    let mut top = hidden;
-    each_block(table, blocks, out, |signs, gains, visible| {
-        let look_up = |line: &Line, [low, high]: &[Line; 2]| {
-            let bits = load(line);
-            let lows = _mm512_ternarylogic_epi32::<AND_OR>(bits, nibble, place);
-            let highs = _mm512_ternarylogic_epi32::<AND_OR>(_mm512_srli_epi16::<4>(bits), nibble, place);
-            _mm512_add_epi8(
-                _mm512_permutexvar_epi8(lows, load(low)),
-                _mm512_permutexvar_epi8(highs, load(high)),
-            )
-        };
-        // Two sums, so that neither waits for its own last addition. Lines come in pairs.
-        let (mut even, mut odd) = (_mm512_setzero_si512(), _mm512_setzero_si512());
-        for (lines, tables) in signs.as_chunks::<2>().0.iter().zip(query.tables.as_chunks::<2>().0) {
-            even = _mm512_dpbusd_epi32(even, ones, look_up(&lines[0], &tables[0]));
-            odd = _mm512_dpbusd_epi32(odd, ones, look_up(&lines[1], &tables[1]));
-        }
-        let scaled = _mm512_srav_epi32(_mm512_mullo_epi32(_mm512_add_epi32(even, odd), load(gains)), shift);
-        let estimates = _mm512_mask_cvtepi32_epi16(hidden, visible, scaled);
-        top = _mm256_max_epi16(top, estimates);
-        // SAFETY: both types are 32 bytes of plain integers.
-        unsafe { transmute::<__m256i, Estimates>(estimates) }
-    });
-    _mm256_reduce_max_epi16(top)
-}
-
-#[target_feature(enable = "avx512bw,avx512vl")]
-fn select(blocks: &[Block], estimates: &[Estimates], low: i16, high: i16, out: &mut Vec<Row>) {
-    let (span, low) = (_mm256_set1_epi16(high.wrapping_sub(low)), _mm256_set1_epi16(low));
-    pick(blocks, estimates, out, |block| {
-        // SAFETY: both types are 32 bytes of plain integers.
-        let block = unsafe { transmute::<Estimates, __m256i>(*block) };
-        _mm256_cmple_epu16_mask(_mm256_sub_epi16(block, low), span)
-    });
+    found.then_some(
+        kernel!("avx512", dots, #[target_feature(enable = "avx512bw,avx512vl,avx512vpopcntdq,bmi1,popcnt")]),
+    )
 }
 
 #[target_feature(enable = "avx512bw,avx512vl,avx512vnni")]

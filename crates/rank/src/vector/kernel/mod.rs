@@ -6,42 +6,67 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod bitwise;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
 mod neon;
 mod scalar;
 #[cfg(test)]
 mod tests;
 
+pub(super) use bitwise::Tally;
+
+use super::bits::Bits;
 use super::query::Coarse;
-use super::table::{LANES, Line, Stored, Table};
+use super::table::{Line, Stored, Table};
+use super::voters::Voters;
 use crate::Row;
-use crate::mask::ones;
 
-/// The estimate of a row that is not visible; below every real one.
-pub(super) const HIDDEN: i16 = i16::MIN;
-/// How far ahead of their use blocks and rows are fetched.
-const BLOCKS_AHEAD: usize = 4;
+/// How far ahead of their use rows are fetched.
 const ROWS_AHEAD: usize = 6;
-
-/// A block of the table, and a bit for each of its visible rows.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Block {
-    pub index: u32,
-    pub visible: u16,
-}
-
-pub(super) type Estimates = [i16; LANES];
 
 /// One set of loops. Only `available` hands them out, which is what makes calling them safe.
 #[derive(Clone, Copy)]
 pub(super) struct Kernel {
     pub name: &'static str,
-    estimate: unsafe fn(&Table, &Coarse, &[Block], &mut [Estimates]) -> i16,
-    select: Select,
+    count: unsafe fn(&Bits) -> u64,
+    tally: TallyBlocks,
+    take: Take,
+    objections: unsafe fn(&Table, &Voters, &[Row], &mut [u8]),
+    estimates: unsafe fn(&Table, &Coarse, &[Row], &mut [i32]),
     dots: unsafe fn(&Table, &[i16], &[Row], &mut [i32]),
 }
 
-type Select = unsafe fn(&[Block], &[Estimates], i16, i16, &mut Vec<Row>);
+type TallyBlocks = unsafe fn(&Table, &Voters, &[u32], &mut [Tally], &mut [u8]);
+type Take = unsafe fn(&[u32], &mut [Tally], &[u8], u8, &mut Vec<Row>);
+
+/// A kernel with its own `dots`, and the loops of `bitwise` compiled for its features.
+macro_rules! kernel {
+    ($name:literal, $dots:ident, $(#[$features:meta])?) => {{
+        use super::{Bits, Coarse, Tally, Voters, bitwise};
+        $(#[$features])?
+        fn count(bits: &Bits) -> u64 {
+            bitwise::count(bits)
+        }
+        $(#[$features])?
+        fn tally(table: &Table, voters: &Voters, blocks: &[u32], tallies: &mut [Tally], fewest: &mut [u8]) {
+            bitwise::tally(table, voters, blocks, tallies, fewest)
+        }
+        $(#[$features])?
+        fn take(blocks: &[u32], tallies: &mut [Tally], fewest: &[u8], most: u8, out: &mut Vec<Row>) {
+            bitwise::take(blocks, tallies, fewest, most, out)
+        }
+        $(#[$features])?
+        fn objections(table: &Table, voters: &Voters, rows: &[Row], out: &mut [u8]) {
+            bitwise::objections(table, voters, rows, out)
+        }
+        $(#[$features])?
+        fn estimates(table: &Table, query: &Coarse, rows: &[Row], out: &mut [i32]) {
+            bitwise::estimates(table, query, rows, out)
+        }
+        Kernel { name: $name, count, tally, take, objections, estimates, dots: $dots }
+    }};
+}
+use kernel;
 
 impl Kernel {
     /// The kernels that this processor can run, slowest first.
@@ -63,55 +88,56 @@ impl Kernel {
         Self::available().last().unwrap_or(scalar::KERNEL)
     }
 
-    /// Writes the estimates of each block to `out`, and returns the highest.
-    pub fn estimate(&self, table: &Table, query: &Coarse, blocks: &[Block], out: &mut [Estimates]) -> i16 {
+    pub fn count(&self, bits: &Bits) -> u64 {
         // SAFETY: the function's only requirement is its instruction set, which `detect` found.
-        unsafe { (self.estimate)(table, query, blocks, out) }
+        unsafe { (self.count)(bits) }
     }
 
-    /// Appends the rows whose estimate is in `low..=high`, which is not empty.
-    pub fn select(&self, blocks: &[Block], estimates: &[Estimates], low: i16, high: i16, out: &mut Vec<Row>) {
-        // SAFETY: as in `estimate`.
-        unsafe { (self.select)(blocks, estimates, low, high, out) }
+    /// Counts the objections to the rows of these full blocks of one stretch, and the fewest to any that is waiting.
+    pub fn tally(
+        &self,
+        table: &Table,
+        voters: &Voters,
+        blocks: &[u32],
+        out: &mut [Tally],
+        fewest: &mut [u8],
+    ) {
+        // SAFETY: as in `count`.
+        unsafe { (self.tally)(table, voters, blocks, out, fewest) }
+    }
+
+    /// Moves the waiting rows that have at most this many objections to `out`.
+    pub fn take(&self, blocks: &[u32], tallies: &mut [Tally], fewest: &[u8], most: u8, out: &mut Vec<Row>) {
+        // SAFETY: as in `count`.
+        unsafe { (self.take)(blocks, tallies, fewest, most, out) }
+    }
+
+    /// What `tally` counts, for single rows.
+    pub fn objections(&self, table: &Table, voters: &Voters, rows: &[Row], out: &mut [u8]) {
+        // SAFETY: as in `count`.
+        unsafe { (self.objections)(table, voters, rows, out) }
+    }
+
+    pub fn estimates(&self, table: &Table, query: &Coarse, rows: &[Row], out: &mut [i32]) {
+        // SAFETY: as in `count`.
+        unsafe { (self.estimates)(table, query, rows, out) }
     }
 
     /// Writes the dot product of the query and each row's signed sizes to `out`.
     pub fn dots(&self, table: &Table, query: &[i16], rows: &[Row], out: &mut [i32]) {
-        // SAFETY: as in `estimate`.
+        // SAFETY: as in `count`.
         unsafe { (self.dots)(table, query, rows, out) }
-    }
-}
-
-/// Fills `out` from each block's sign lines, gains and visible lanes, fetching ahead.
-#[inline(always)]
-fn each_block(
-    table: &Table,
-    blocks: &[Block],
-    out: &mut [Estimates],
-    mut estimate: impl FnMut(&[Line], &Line, u16) -> Estimates,
-) {
-    for (at, (block, out)) in blocks.iter().zip(out).enumerate() {
-        if let Some(ahead) = blocks.get(at + BLOCKS_AHEAD) {
-            table.block(ahead.index).iter().for_each(prefetch);
-        }
-        if let Some((gains, signs)) = table.block(block.index).split_last() {
-            *out = estimate(signs, gains, block.visible);
-        }
     }
 }
 
 /// Visits each of `rows` with its place among them, fetching ahead.
 #[inline(always)]
 pub(super) fn each_row(table: &Table, rows: &[Row], mut visit: impl FnMut(usize, Stored)) {
-    let mut fetched = Row::MAX;
-    let mut fetch = |row: Row| {
+    let fetch = |row: Row| {
         let stored = table.row(row);
         stored.body.iter().for_each(prefetch);
-        stored.tail.iter().step_by(16).chain(stored.tail.last()).for_each(prefetch);
-        let block = row / LANES as Row;
-        if std::mem::replace(&mut fetched, block) != block {
-            stored.signs.iter().for_each(prefetch);
-        }
+        stored.odd.iter().step_by(8).chain(stored.odd.last()).for_each(prefetch);
+        stored.head.0.iter().for_each(prefetch);
     };
     rows.iter().take(ROWS_AHEAD).for_each(|&row| fetch(row));
     for (at, &row) in rows.iter().enumerate() {
@@ -120,24 +146,6 @@ pub(super) fn each_row(table: &Table, rows: &[Row], mut visit: impl FnMut(usize,
         }
         visit(at, table.row(row));
     }
-}
-
-/// Appends the rows that `lanes` picks from each block's estimates.
-#[inline(always)]
-fn pick(blocks: &[Block], estimates: &[Estimates], out: &mut Vec<Row>, lanes: impl Fn(&Estimates) -> u16) {
-    // Four blocks at a time, since most have nothing to pick.
-    let (fours, rest) = estimates.as_chunks::<4>();
-    let mut append = |first: usize, picked: u64| {
-        for bit in ones(picked) {
-            out.push(blocks[first + bit as usize / LANES].index * LANES as Row + bit % LANES as Row);
-        }
-    };
-    let join =
-        |group: &[Estimates]| group.iter().rfold(0, |all, block| all << LANES | u64::from(lanes(block)));
-    for (at, four) in fours.iter().enumerate() {
-        append(at * 4, join(four));
-    }
-    append(fours.len() * 4, join(rest));
 }
 
 #[inline(always)]

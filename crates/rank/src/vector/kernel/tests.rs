@@ -1,79 +1,116 @@
-//! Every kernel that this processor has, against the scalar one.
+//! Every kernel that this processor has, against sums that are taken one coordinate at a time.
 
 use fastrand::Rng;
 
 use super::*;
-use crate::vector::query::Fine;
+use crate::vector::columns::BLOCK;
+use crate::vector::query::{Fine, PLANES};
 use crate::vector::table::{Entry, MAX_GAIN};
-use crate::vector::{Codec, Query};
 
-const ROWS: usize = 1100;
+const ROWS: usize = 2 * BLOCK + 70;
 
-/// Arbitrary rows, and at the front the two that push every sum furthest for this query.
-fn table(rng: &mut Rng, width: usize, query: &[i16]) -> Table {
-    let mut table = Table::new(width, width / 8, width);
-    let agreeing =
-        query.chunks(8).map(|eight| eight.iter().rfold(0, |bits, &value| bits << 1 | u8::from(value < 0)));
-    for flip in [0, 255] {
-        let signs: Vec<u8> = agreeing.clone().map(|bits| bits ^ flip).collect();
-        let body = &vec![255; width];
-        table.push(Entry { signs: &signs, gain: MAX_GAIN, odd: &body[..width / 8], body, scale: 1.0 });
-    }
-    let mut bytes = vec![0; width / 4 + width];
-    while table.len() < ROWS {
-        rng.fill(&mut bytes);
-        let (planes, body) = bytes.split_at(width / 4);
-        let (signs, odd) = planes.split_at(width / 8);
-        table.push(Entry { signs, gain: rng.i32(4096..=MAX_GAIN), odd, body, scale: 1.0 });
-    }
-    table
+struct Plain {
+    signs: Vec<u8>,
+    gain: i32,
+    odd: Vec<u8>,
+    body: Vec<u8>,
 }
 
-/// A query that is flat after rotation fills every table to its limit.
-fn queries(rng: &mut Rng, width: usize) -> [(Coarse, Vec<i16>); 2] {
-    let flat: Vec<f32> =
-        (0..width).map(|_| if rng.bool() { 1.0 } else { -1.0 } / (width as f32).sqrt()).collect();
-    let usual: Vec<f32> = (0..width).map(|_| rng.f32() - 0.5).collect();
-    let Query { coarse, fine, .. } = Codec::new(width).query(&usual).unwrap();
-    [(Coarse::new(&flat), Fine::integer(&flat)), (coarse, fine)].map(|(coarse, fine)| match fine {
-        Fine::Integer { values, .. } => (coarse, values),
-        Fine::Exact(_) => (coarse, vec![1; width]),
+fn bit(bytes: &[u8], at: usize) -> i64 {
+    i64::from(bytes[at / 8] >> (at % 8) & 1)
+}
+
+/// Arbitrary rows, and at the front the two that push every sum furthest for this query.
+fn rows(rng: &mut Rng, query: &[f32]) -> Vec<Plain> {
+    let width = query.len();
+    let agreeing =
+        query.chunks(8).map(|eight| eight.iter().rfold(0, |bits, &value| bits << 1 | u8::from(value < 0.0)));
+    let furthest = |flip| {
+        let signs = agreeing.clone().map(|bits| bits ^ flip).collect();
+        Plain { signs, gain: MAX_GAIN, odd: vec![255; width / 8], body: vec![255; width] }
+    };
+    let mut rows = vec![furthest(0), furthest(255)];
+    rows.resize_with(ROWS, || {
+        let [signs, odd, body] =
+            [width / 8, width / 8, width].map(|length| (0..length).map(|_| rng.u8(..)).collect());
+        Plain { signs, gain: rng.i32(4096..=MAX_GAIN), odd, body }
+    });
+    rows
+}
+
+/// A query that is flat after rotation takes every sum to its limit.
+fn queries(rng: &mut Rng, width: usize) -> [Vec<f32>; 2] {
+    let flat = (0..width).map(|_| if rng.bool() { 1.0 } else { -1.0 }).collect();
+    [flat, (0..width).map(|_| rng.f32() - 0.5).collect()].map(|values: Vec<f32>| {
+        let length = values.iter().map(|value| value * value).sum::<f32>().sqrt();
+        values.iter().map(|value| value / length).collect()
     })
 }
 
 #[test]
-fn every_kernel_equals_the_scalar_one() {
+fn every_kernel_gives_the_plain_sums() {
     let mut rng = Rng::with_seed(1);
-    for width in [64, 128, 384, 2112, 4160, 8192] {
-        for (coarse, values) in queries(&mut rng, width) {
-            let table = table(&mut rng, width, &values);
-            let mut blocks = vec![Block { index: 0, visible: u16::MAX }];
-            let others = (1..(ROWS / LANES) as u32).map(|index| Block { index, visible: rng.u16(..) });
-            blocks.extend(others.filter(|block| block.visible % 4 > 0));
-            let rows: Vec<Row> = [0, 1].into_iter().chain((0..99).map(|_| rng.u32(..ROWS as u32))).collect();
-            let run = |kernel: Kernel| {
-                let (mut estimates, mut dots) = (vec![[7; LANES]; blocks.len()], vec![7; rows.len()]);
-                let top = kernel.estimate(&table, &coarse, &blocks, &mut estimates);
-                kernel.dots(&table, &values, &rows, &mut dots);
-                let edge = estimates[0][5];
-                let bands = [(HIDDEN + 1, top), (edge, edge), (edge + 1, i16::MAX), (HIDDEN + 1, edge - 1)];
-                let picked = bands.map(|(low, high)| {
-                    let mut picked = Vec::new();
-                    kernel.select(&blocks, &estimates, low, high, &mut picked);
-                    picked
-                });
-                (top, estimates, dots, picked)
-            };
-            let expected = run(scalar::KERNEL);
-            let (top, estimates, _, [all, parts @ ..]) = &expected;
-            assert_eq!(estimates.as_flattened().iter().max(), Some(top));
-            assert_eq!(all.len() as u32, blocks.iter().map(|block| block.visible.count_ones()).sum());
-            assert_eq!(all.len(), parts.iter().map(Vec::len).sum());
-            if width > 64 {
-                assert!(estimates[0][0] == *top && estimates[0][1] < 0, "{width}: an estimate overflowed");
-            }
-            for kernel in Kernel::available() {
-                assert!(run(kernel) == expected, "{} at width {width}", kernel.name);
+    for (width, query) in
+        [64, 384, 512, 1536, 8192].map(|width| queries(&mut rng, width).map(|one| (width, one))).concat()
+    {
+        let (plain, mut table) = (rows(&mut rng, &query), Table::new(width, width / 8, width));
+        for Plain { signs, gain, odd, body } in &plain {
+            table.push(Entry { signs, gain: *gain, odd, body, scale: -1.0 });
+        }
+        let (voters, coarse) = (Voters::new(&query), Coarse::new(&query));
+        let Fine::Integer { values, .. } = Fine::integer(&query) else { unreachable!() };
+        let level = |at: usize| -> i64 {
+            let minus = |plane: usize| coarse.lines[at / BLOCK].signs[plane].0[at / 64 % 8] >> (at % 64) & 1;
+            (0..PLANES).map(|plane| (1 - 2 * minus(plane) as i64) << plane).sum()
+        };
+        let levels: Vec<_> = (0..width).map(level).collect();
+        let sum = |row: &Plain, term: &dyn Fn(usize) -> i64| -> i64 {
+            (0..width).map(|at| (1 - 2 * bit(&row.signs, at)) * term(at)).sum()
+        };
+        let sampled: Vec<Row> = [0, 1].into_iter().chain((0..60).map(|_| rng.u32(..ROWS as u32))).collect();
+        let sums = sampled.iter().map(|&row| &plain[row as usize]).map(|row| {
+            let size = |at: usize| i64::from(row.body[at]) * 2 + bit(&row.odd, at);
+            (
+                sum(row, &|at| levels[at]) * i64::from(row.gain),
+                sum(row, &|at| size(at) * i64::from(values[at])),
+            )
+        });
+        let sums: Vec<_> = sums.collect();
+        let objects = |row: &Plain| {
+            let against = voters
+                .each
+                .iter()
+                .filter(|one| bit(&row.signs, one.coordinate) != i64::from(query[one.coordinate] < 0.0));
+            against.count() as u8
+        };
+        let objections: Vec<u8> = plain.iter().map(objects).collect();
+        assert_eq!(objections[..2], [0, 64]);
+        let visible = [Bits::all(true), Bits(std::array::from_fn(|_| rng.u64(..)))];
+        let is_visible = |&row: &usize| visible[row / BLOCK].0[row / 64 % 8] >> (row % 64) & 1 == 1;
+
+        for kernel in Kernel::available() {
+            let case = format!("{} at width {width}", kernel.name);
+            let (mut estimates, mut dots) = (vec![7; sampled.len()], vec![7; sampled.len()]);
+            kernel.estimates(&table, &coarse, &sampled, &mut estimates);
+            kernel.dots(&table, &values, &sampled, &mut dots);
+            let found = estimates.into_iter().map(i64::from).zip(dots.into_iter().map(i64::from));
+            assert_eq!(Vec::from_iter(found), sums, "{case}");
+
+            let mut found = vec![7; ROWS];
+            kernel.objections(&table, &voters, &Vec::from_iter(0..ROWS as Row), &mut found);
+            assert_eq!(found, objections, "{case}");
+
+            let (mut tallies, mut fewest) = ([Tally::default(); 2], [7; 2]);
+            tallies.iter_mut().zip(visible).for_each(|(tally, visible)| tally.waiting = visible);
+            kernel.tally(&table, &voters, &[0, 1], &mut tallies, &mut fewest);
+            let shown = || (BLOCK..2 * BLOCK).filter(is_visible);
+            assert_eq!(kernel.count(&visible[1]), shown().count() as u64, "{case}");
+            assert_eq!(fewest, [0, shown().map(|row| objections[row]).min().unwrap()], "{case}");
+            for most in 0..=64 {
+                let mut taken = Vec::new();
+                kernel.take(&[0, 1], &mut tallies, &fewest, most, &mut taken);
+                let due = (0..2 * BLOCK).filter(is_visible).filter(|&row| objections[row] == most);
+                assert_eq!(taken, Vec::from_iter(due.map(|row| row as Row)), "{case}");
             }
         }
     }
