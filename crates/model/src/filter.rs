@@ -1,6 +1,6 @@
 //! Metadata filters: parsed once, then tested against a compact form of each record's metadata.
 
-use std::cmp::Ordering;
+use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use compact_str::{CompactString, format_compact};
 use serde_json::{Number, Value};
@@ -11,7 +11,7 @@ use crate::{Error, Limits, Result, Time};
 const MAX_CONDITIONS: usize = 1_000;
 
 /// A JSON value in the form in which it compares.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Scalar {
     Null,
     Bool(bool),
@@ -51,7 +51,7 @@ impl Scalar {
     /// `None` for values of different types.
     fn compare(&self, other: &Self) -> Option<Ordering> {
         match (self, other) {
-            (Self::Null, Self::Null) => Some(Ordering::Equal),
+            (Self::Null, Self::Null) => Some(Equal),
             (Self::Bool(a), Self::Bool(b)) => Some(a.cmp(b)),
             (Self::Number(a), Self::Number(b)) => compare_numbers(a, b),
             (Self::Time(a), Self::Time(b)) => Some(a.cmp(b)),
@@ -134,17 +134,18 @@ fn flatten(path: &str, value: &Value, level: usize, pairs: &mut Vec<(CompactStri
 }
 
 /// A parsed `filter`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Filter(Node);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Node {
     All(Vec<Node>),
     Any(Vec<Node>),
     Not(Box<Node>),
     /// The values are sorted, for binary search.
     OneOf(CompactString, Vec<Scalar>),
-    Compare(CompactString, Scalar, fn(Ordering) -> bool),
+    /// With the ways in which a value may stand to the bound.
+    Compare(CompactString, Scalar, &'static [Ordering]),
 }
 
 impl Filter {
@@ -175,7 +176,7 @@ impl Node {
                 facts.values(path).any(|value| wanted.binary_search_by(|one| one.total_order(value)).is_ok())
             }
             Self::Compare(path, bound, holds) => {
-                facts.values(path).any(|value| value.order(bound).is_some_and(holds))
+                facts.values(path).any(|value| value.order(bound).is_some_and(|order| holds.contains(&order)))
             }
         }
     }
@@ -228,7 +229,7 @@ fn condition(path: &str, value: &Value) -> Result<Node> {
         wanted.sort_by(Scalar::total_order);
         Node::OneOf(path.into(), wanted)
     };
-    let compare = |bound: &Value, holds| match bound {
+    let compare = |bound: &Value, holds: &'static [Ordering]| match bound {
         Value::Number(_) | Value::String(_) => Ok(Node::Compare(path.into(), Scalar::new(bound), holds)),
         _ => Err(Error::invalid("expected a number, a time or a string")),
     };
@@ -241,10 +242,10 @@ fn condition(path: &str, value: &Value) -> Result<Node> {
         "$ne" => Ok(one_of(std::slice::from_ref(operand)).negated()),
         "$in" => Ok(one_of(list(operand)?)),
         "$nin" => Ok(one_of(list(operand)?).negated()),
-        "$gt" => compare(operand, Ordering::is_gt),
-        "$gte" => compare(operand, Ordering::is_ge),
-        "$lt" => compare(operand, Ordering::is_lt),
-        "$lte" => compare(operand, Ordering::is_le),
+        "$gt" => compare(operand, &[Greater]),
+        "$gte" => compare(operand, &[Greater, Equal]),
+        "$lt" => compare(operand, &[Less]),
+        "$lte" => compare(operand, &[Less, Equal]),
         "$not" => condition(path, operand).map(Node::negated),
         _ => Err(Error::invalid("unknown operator; use $eq, $ne, $gt, $gte, $lt, $lte, $in, $nin or $not")),
     })

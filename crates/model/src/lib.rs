@@ -19,6 +19,7 @@ mod quarantine;
 mod record;
 mod sensitivity;
 mod time;
+mod vector;
 mod work;
 
 pub use access::{Access, Audience, Privilege, Share};

@@ -17,7 +17,7 @@ pub fn is_turn(r#type: Option<&str>, speaker: Option<&str>) -> bool {
     r#type == Some(TURN) || speaker.is_some()
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Document,

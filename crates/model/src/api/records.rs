@@ -33,7 +33,8 @@ impl From<Access> for NewAccess {
 #[serde(deny_unknown_fields)]
 pub struct Chunk {
     pub text: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "crate::vector::read", skip_serializing_if = "Option::is_none")]
+    #[schema(schema_with = crate::vector::schema)]
     pub vector: Option<Vec<f32>>,
 }
 
@@ -79,7 +80,8 @@ pub struct NewMemory {
     /// Such as `fact`, `turn` or `entity`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub r#type: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "crate::vector::read", skip_serializing_if = "Option::is_none")]
+    #[schema(schema_with = crate::vector::schema)]
     pub vector: Option<Vec<f32>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dataset: Option<Name>,

@@ -33,6 +33,8 @@ impl HitKind {
 #[serde(default, deny_unknown_fields)]
 pub struct Search {
     pub query: Option<String>,
+    #[serde(deserialize_with = "crate::vector::read")]
+    #[schema(schema_with = crate::vector::schema)]
     pub vector: Option<Vec<f32>>,
     /// By default, all that the request and the embedder make possible.
     pub mode: Option<Mode>,
@@ -60,7 +62,7 @@ pub struct Search {
 }
 
 /// The provenance that a search demands, of everyone whose words a record holds.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Trust {
     pub pipelines: Option<Vec<Name>>,
