@@ -21,7 +21,7 @@ mod shelves;
 mod threads;
 mod view;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque, vec_deque};
 use std::hash::BuildHasher;
 use std::ops::Range;
 
@@ -41,6 +41,7 @@ pub use inventory::{LiveRecord, RecordSet};
 use lineage::Lineage;
 pub use list::{Among, Listed};
 pub use narrow::Narrowing;
+use narrow::Siftings;
 use rows::{Rows, Span};
 pub use search::{Ranked, Target, Wording, search};
 use shelves::Shelves;
@@ -48,7 +49,7 @@ use smallvec::SmallVec;
 pub use threads::NearTurn;
 use threads::{Threaded, Turn};
 pub use view::Seen;
-use view::{View, Views};
+use view::Views;
 
 /// A record's place in the index. Slots run in the order of creation.
 type Slot = u32;
@@ -124,6 +125,7 @@ pub struct Index {
     journal: VecDeque<(Slot, Span)>,
     changes: u64,
     views: Views,
+    siftings: Siftings,
     walks: Walks,
     card_bytes: usize,
     /// Rows and records that nothing can reach any more.
@@ -151,6 +153,7 @@ impl Index {
             journal: VecDeque::new(),
             changes: 0,
             views: Views::new(view_bytes),
+            siftings: Siftings::new(view_bytes / 2),
             walks: Walks::new(view_bytes / 4),
             card_bytes: 0,
             garbage: 0,
@@ -271,6 +274,7 @@ impl Index {
         self.rows.retain(self.entries.iter_mut().map(|entry| &mut entry.span).collect());
         self.journal.clear();
         self.views.clear();
+        self.siftings.clear();
     }
 
     pub fn heap_bytes(&self) -> usize {
@@ -284,6 +288,7 @@ impl Index {
             + self.lineage.heap_bytes()
             + self.rows.heap_bytes()
             + self.views.heap_bytes()
+            + self.siftings.heap_bytes()
             + self.walks.heap_bytes()
     }
 
@@ -325,6 +330,11 @@ impl Index {
         self.unshelve(slot);
         self.slots.remove(&self.cards[slot as usize].id);
         self.card_bytes -= self.cards[slot as usize].heap_bytes();
+    }
+
+    /// The journal from after this many changes, unless it no longer reaches back that far.
+    fn changes_since(&self, changes: u64) -> Option<vec_deque::Iter<'_, (Slot, Span)>> {
+        Some(self.journal.range(self.journal.len().checked_sub((self.changes - changes) as usize)?..))
     }
 
     fn note(&mut self, slot: Slot, before: Span) {

@@ -1,12 +1,18 @@
 //! What a request may add to the rule. It can only narrow.
 
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
 use bailiwick_model::api::Trust;
-use bailiwick_model::{Filter, Kind, Name, RecordId, Time};
+use bailiwick_model::{Digest, Filter, Kind, Name, RecordId, Time};
+use bailiwick_rank::Mask;
+use parking_lot::Mutex;
+use quick_cache::unsync::Cache;
 
 use crate::view::RowSet;
-use crate::{Index, Slot, View};
+use crate::{Index, Seen, Slot};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Narrowing {
     pub kinds: Option<Vec<Kind>>,
     /// Sorted.
@@ -23,24 +29,55 @@ pub struct Narrowing {
     pub until: Option<Time>,
 }
 
-impl Narrowing {
-    fn is_empty(&self) -> bool {
-        matches!(
-            self,
-            Self {
-                kinds: None,
-                datasets: None,
-                key: None,
-                key_prefix: None,
-                topic: None,
-                task: None,
-                fleet: None,
-                trust: None,
-                filter: None,
-                since: None,
-                until: None
-            }
-        )
+/// What is known of one narrowing. The records may since have left the caller's view.
+#[derive(Default)]
+struct Sifted {
+    changes: u64,
+    tested: Mask,
+    passing: RowSet,
+}
+
+/// By rule too, so that no caller's speed depends on what others filter by.
+type Key = (Digest, Narrowing);
+
+#[derive(Clone)]
+struct Bytes;
+
+impl quick_cache::Weighter<Key, Arc<Sifted>> for Bytes {
+    fn weight(&self, (_, by): &Key, sifted: &Arc<Sifted>) -> u64 {
+        let masks = [&sifted.tested, &sifted.passing.passages, &sifted.passing.windows];
+        let mut key = Counter(size_of::<(Key, Sifted)>());
+        by.hash(&mut key);
+        (key.0 + masks.into_iter().map(Mask::heap_bytes).sum::<usize>()) as u64
+    }
+}
+
+/// Measures a value by what it feeds a hasher, allowing for the room that each piece takes besides.
+struct Counter(usize);
+
+impl Hasher for Counter {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 += bytes.len() + 8;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0 as u64
+    }
+}
+
+pub(crate) struct Siftings(Mutex<Cache<Key, Arc<Sifted>, Bytes>>);
+
+impl Siftings {
+    pub fn new(capacity: usize) -> Self {
+        Self(Mutex::new(Cache::with_weighter(capacity as u64, Bytes)))
+    }
+
+    pub fn clear(&mut self) {
+        self.0.get_mut().clear();
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.0.lock().weight() as usize
     }
 }
 
@@ -64,15 +101,39 @@ impl Index {
             && by.filter.as_ref().is_none_or(|filter| filter.matches(&card.facts))
     }
 
-    /// The rows of a view that pass; `None` if that is all of them.
-    pub(crate) fn narrowed(&self, view: &View, by: &Narrowing) -> Option<RowSet> {
-        (!by.is_empty()).then(|| {
-            let mut rows = RowSet::default();
-            view.records
-                .iter()
-                .filter(|&slot| self.kind_of(slot).has_text() && self.passes(slot, by))
-                .for_each(|slot| rows.insert(&self.entries[slot as usize].span));
-            rows
-        })
+    fn sift(&self, records: &Mask, by: &Narrowing, passing: &mut RowSet) {
+        let passes = |&slot: &Slot| self.kind_of(slot).has_text() && self.passes(slot, by);
+        records.iter().filter(passes).for_each(|slot| passing.insert(&self.entries[slot as usize].span));
+    }
+}
+
+impl Seen<'_> {
+    /// The visible rows that pass; `None` if nothing narrows. Each record is tested once, until it changes.
+    pub(crate) fn narrowed(&self, by: &Narrowing) -> Option<RowSet> {
+        let (index, view, mut rows) = (self.index, &self.view, RowSet::default());
+        if *by == Narrowing::default() {
+            return None;
+        }
+        let key = (self.rule.digest(), by.clone());
+        let known = index.siftings.0.lock().get(&key).cloned().unwrap_or_default();
+        let mut tested = Mask::new();
+        if let Some(missed) = index.changes_since(known.changes) {
+            (tested, rows) = (known.tested.clone(), known.passing.clone());
+            for (slot, before) in missed {
+                tested.remove(*slot);
+                rows.remove(before);
+            }
+        }
+        let mut untested = view.records.clone();
+        untested.difference_with(&tested);
+        if known.changes != index.changes || !untested.is_empty() {
+            index.sift(&untested, by, &mut rows);
+            tested.union_with(&untested);
+            let sifted = Sifted { changes: index.changes, tested, passing: rows.clone() };
+            index.siftings.0.lock().insert(key, sifted.into());
+        }
+        rows.passages.intersect_with(&view.rows.passages);
+        rows.windows.intersect_with(&view.rows.windows);
+        Some(rows)
     }
 }

@@ -53,8 +53,7 @@ pub fn search(
     narrowing: &Narrowing,
     limit: usize,
 ) -> Vec<Ranked> {
-    let narrowed: Vec<_> =
-        targets.iter().map(|target| target.seen.index.narrowed(&target.seen.view, narrowing)).collect();
+    let narrowed: Vec<_> = targets.iter().map(|target| target.seen.narrowed(narrowing)).collect();
     let eligible: Vec<_> = targets
         .iter()
         .zip(&narrowed)

@@ -29,6 +29,11 @@ impl RowSet {
         self.passages.insert_range(span.passages.clone());
         self.windows.insert_range(span.windows.clone());
     }
+
+    pub fn remove(&mut self, span: &Span) {
+        self.passages.remove_range(span.passages.clone());
+        self.windows.remove_range(span.windows.clone());
+    }
 }
 
 #[derive(Clone)]
@@ -92,9 +97,8 @@ impl Index {
     pub fn see<'a>(&'a self, rule: &'a Rule, now: Time, global: Option<&'a Seen<'a>>) -> Seen<'a> {
         let global_serial = global.filter(|_| self.rests_on_global()).map_or(0, |global| global.view.serial);
         let known = self.views.0.lock().get(&rule.digest()).cloned();
-        let usable = known.filter(|view| {
-            now < view.valid_until && self.changes - view.changes <= self.journal.len() as u64
-        });
+        let usable =
+            known.filter(|view| now < view.valid_until && self.changes_since(view.changes).is_some());
         let cached = usable.is_some();
         let view = match usable {
             Some(view) if (view.changes, view.global_serial) == (self.changes, global_serial) => view,
@@ -144,7 +148,7 @@ impl Index {
                 view.valid_until = ends.filter(|until| now < *until).fold(view.valid_until, Time::min);
             }
         }
-        let missed = self.journal.range(self.journal.len() - (self.changes - view.changes) as usize..);
+        let missed = self.changes_since(view.changes).unwrap_or_default();
         // A record's first missed change holds the rows that the view has for it.
         missed.clone().for_each(|(slot, before)| self.withdraw(&mut view, *slot, before));
         let outward = self.lineage.outside.keys().take_while(|_| serial != view.global_serial);
@@ -199,8 +203,7 @@ impl Index {
     fn withdraw(&self, view: &mut View, slot: Slot, span: &Span) {
         if view.records.contains(slot) {
             view.records.remove(slot);
-            view.rows.passages.remove_range(span.passages.clone());
-            view.rows.windows.remove_range(span.windows.clone());
+            view.rows.remove(span);
             let gone = self.totals(span);
             view.totals.documents -= gone.documents;
             view.totals.length -= gone.length;

@@ -35,7 +35,7 @@ pub fn screen(
         let found = gate.enabled.then(|| submission.new_words().iter().find_map(instruction)).flatten();
         found.or_else(|| submission.untrusted_pipeline(&gate))
     };
-    let mut objections: Vec<_> = submissions.iter().map(objection).collect();
+    let mut objections = crate::spread::spread(submissions.iter().collect(), objection);
     if gate.enabled && classified.is_on() {
         let undecided = objections.iter_mut().zip(submissions).filter(|(objection, _)| objection.is_none());
         let undecided: Vec<_> =

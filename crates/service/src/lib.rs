@@ -33,6 +33,7 @@ mod scim;
 mod search;
 mod sessions;
 mod sight;
+mod spread;
 mod tenant;
 mod tenants;
 mod trail;

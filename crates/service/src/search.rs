@@ -1,28 +1,24 @@
 //! Search: scope, visible rows, rank only those, load the winners, check the rule again, audit, answer.
 
 mod context;
+mod hits;
 mod rerank;
 
 use std::sync::Arc;
 
 use bailiwick_audit::Action;
 use bailiwick_index::{Narrowing, Ranked, Target, Wording};
-use bailiwick_model::api::{Hit, HitKind, Hits, Mode, Search};
-use bailiwick_model::{Error, Filter, HitId, Kind, Limits, Result, TenantId};
-use bailiwick_policy::Lens;
+use bailiwick_model::api::{HitKind, Hits, Mode, Search};
+use bailiwick_model::{Error, Filter, Kind, Limits, Result, TenantId};
 use bailiwick_rank::Query;
-use bailiwick_seal::Hasher;
-use bailiwick_store::{Head, Part};
+use bailiwick_store::Head;
 use bailiwick_text::analyse;
-use context::Budget;
 use rerank::Reranking;
 pub(crate) use rerank::reranker;
 
 use crate::call::{Call, busy};
 use crate::content::{Generation, Pipeline};
-use crate::records::{describe, provenance};
-use crate::tenant::{Reader, SealedPart, Stored, Tenant};
-use crate::weight::Weight;
+use crate::tenant::Tenant;
 use crate::{Caller, Service};
 
 const DEFAULT_HITS: usize = 10;
@@ -199,89 +195,5 @@ impl Call<'_> {
         ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
         ranked.truncate(limit);
         Ok(Some(ranked))
-    }
-
-    /// The winners from the store, and whether all were still as they had been ranked.
-    fn load(&mut self, corpora: &[Corpus], ranked: &[Ranked], request: &Search) -> Result<(Vec<Hit>, bool)> {
-        let mut sources = Vec::with_capacity(corpora.len());
-        for (target, corpus) in corpora.iter().enumerate() {
-            let side = corpus.generation.unwrap_or(Generation::FIRST).side();
-            let winners = ranked.iter().filter(|one| one.target == target);
-            let wanted = Vec::from_iter(winners.map(|one| (one.position, Part::Passage(side, one.ordinal))));
-            let reader = match self.is_presuming() {
-                true => Some(self.confirming_reader(&corpus.tenant, &wanted)?),
-                false => (!wanted.is_empty()).then(|| self.reader(&corpus.tenant)).transpose()?,
-            };
-            let records = reader.as_ref().map_or(Ok(Vec::new()), |reader| {
-                reader.records_with_parts(&wanted, &mut Weight::new(&self.service.limits))
-            })?;
-            sources.push((reader, records.into_iter()));
-        }
-        let (mut hits, mut whole, mut budget) =
-            (Vec::with_capacity(ranked.len()), true, Budget::new(request.max_tokens));
-        for one in ranked {
-            let (reader, records) = &mut sources[one.target];
-            let hit = match (reader.as_ref(), records.next().flatten()) {
-                (Some(reader), Some(found))
-                    if Some(reader.layout()?.generation) == corpora[one.target].generation =>
-                {
-                    self.hit(reader, found, one)?
-                }
-                _ => None,
-            };
-            let Some((reader, mut hit)) = reader.as_ref().zip(hit) else {
-                whole = false;
-                continue;
-            };
-            if !budget.affords(&hit.text) {
-                self.event.records.pop();
-                break;
-            }
-            whole &= self.add_context(reader, &mut hit, request, &mut budget)?;
-            hits.push(hit);
-        }
-        Ok((hits, whole))
-    }
-
-    /// The index is only a guide: what leaves has passed the rule as a sealed record from the store.
-    fn hit(
-        &mut self,
-        reader: &Reader,
-        (stored, part): (Stored, SealedPart),
-        ranked: &Ranked,
-    ) -> Result<Option<Hit>> {
-        let sources = self.sources(reader, &stored.record, Lens::Read)?;
-        let current = Some(stored.record).filter(|record| record.content.digest == ranked.content);
-        let Some(readable) =
-            current.and_then(|record| self.scope.admit(reader.tenant.id, record, sources, self.now))
-        else {
-            return Ok(None);
-        };
-        let clause = readable.clause();
-        let (mut record, withheld, _) = readable.into_parts();
-        let passage = reader.open_passage(&record, part)?;
-        let is_chunk = record.kind == Kind::Document;
-        let id = HitId { record: record.id, chunk: is_chunk.then_some(passage.id) };
-        let (service, touch) = (self.service, self.touch(&record, clause));
-        touch.received = true;
-        if is_chunk {
-            let _timed = service.trails.stopwatch();
-            (touch.id, touch.hash) = (id, Some(Hasher::salted(record.salt).add(&passage.text).finish()));
-        }
-        Ok(Some(Hit {
-            id,
-            kind: HitKind::of(record.kind),
-            document_id: is_chunk.then_some(record.id),
-            chunk: is_chunk.then_some(ranked.ordinal),
-            heading: passage.heading,
-            place: passage.place,
-            text: passage.text,
-            score: ranked.score,
-            provenance: provenance(&record, reader.home()),
-            description: describe(&mut record, withheld),
-            key: record.key,
-            dataset: record.audience.dataset,
-            context: None,
-        }))
     }
 }

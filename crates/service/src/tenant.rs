@@ -3,10 +3,12 @@
 mod fence;
 mod indexed;
 mod open;
+mod opened;
 mod pseudonyms;
 mod reader;
 mod removals;
 mod sealed;
+mod winners;
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
@@ -25,8 +27,9 @@ use indexed::Indexed;
 pub use open::OpenTenants;
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard, RwLockUpgradableReadGuard};
 use quick_cache::unsync::Cache;
-pub use reader::{Reader, SealedPart, Stored};
+pub use reader::{Reader, Stored};
 pub use sealed::{Body, Passage, StoredEntry};
+pub use winners::Winners;
 
 use crate::content::Layout;
 use crate::keys::{KeyLease, TenantKey};

@@ -10,6 +10,7 @@ const OVER_REQUEST: usize = 8;
 const FIELDS_STEP: usize = 512 << 10;
 
 /// What is left for one answer.
+#[derive(Clone)]
 pub struct Weight(usize);
 
 impl Weight {

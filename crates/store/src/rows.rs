@@ -94,7 +94,7 @@ pub enum Reach {
 }
 
 impl Reach {
-    pub(crate) fn includes(self, fleet: Digest) -> bool {
+    pub fn includes(self, fleet: Digest) -> bool {
         self == Self::Tenant || self == Self::Fleet(fleet) || fleet == Digest::default()
     }
 }

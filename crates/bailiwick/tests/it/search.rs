@@ -196,3 +196,47 @@ fn a_bad_search_names_its_field() {
     world.member("bo").remember(json!({"text": "x", "vector": [1, 0, 0]}));
     refuse_all();
 }
+
+#[test]
+fn a_repeated_search_follows_every_change_to_its_winners_and_to_what_its_filter_tests() {
+    let world = World::new();
+    let (ana, bo) = (world.member("ana"), world.member("bo"));
+    let write = |text: &str, team: &str| {
+        ana.remember(json!({"key": text, "text": text, "metadata": {"team": team}, "access": {"readers": ["user:bo"]}}))
+    };
+    let [first, second] =
+        [write("report one", "ops"), write("report two", "sales")].map(|id| format!("/v1/memories/{id}"));
+    let found = |team: &str| {
+        let hits = bo.search(json!({"query": "report", "filter": {"team": team}}));
+        Vec::from_iter(
+            hits.iter().map(|hit| format!("{} {}", hit["text"].as_str().unwrap(), hit["metadata"]["n"])),
+        )
+    };
+    assert_eq!(
+        [found("ops"), found("ops"), found("sales")],
+        [["report one null"], ["report one null"], ["report two null"]]
+    );
+    ana.patch(&first, json!({"metadata": {"n": 1}})).ok();
+    assert_eq!(found("ops"), ["report one 1"]);
+    ana.patch(&second, json!({"metadata": {"team": "ops"}})).ok();
+    assert_eq!((found("ops").len(), found("sales").len()), (2, 0));
+    ana.patch(&first, json!({"text": "report three"})).ok();
+    ana.put(&format!("{second}/access"), json!({"readers": []})).ok();
+    assert_eq!(found("ops"), ["report three 1"]);
+    ana.delete(&first).ok();
+    write("report four", "ops");
+    assert_eq!(found("ops"), ["report four null"]);
+}
+
+#[test]
+fn a_vector_may_travel_as_base64() {
+    let world = World::new();
+    let (ana, along_y) = (world.member("ana"), "AAAAAAAAgD8AAAAA");
+    let id = ana.remember(json!({"text": "north", "vector": along_y}));
+    ana.file(json!({"key": "d", "chunks": [{"text": "east", "vector": [1, 0, 0]}, {"text": "also north", "vector": along_y}]}));
+    assert_eq!(ana.get(&format!("/v1/memories/{id}")).ok()["vector"], json!([0.0, 1.0, 0.0]));
+    let hits = ana.search(json!({"vector": along_y}));
+    assert_eq!(texts(&hits), ["north", "also north", "east"]);
+    assert_eq!(hits, ana.search(json!({"vector": [0, 1, 0]})));
+    ana.post("/v1/search", json!({"vector": "AACAPw=="})).refused(400, "expected 3 dimensions, found 1");
+}

@@ -16,6 +16,7 @@ use serde_bytes::ByteBuf;
 use super::allowance::Allowance;
 use super::places::{self, Placed};
 use super::{Generation, Layout, Recipe, Text};
+use crate::spread::spread;
 use crate::tenant::Passage;
 
 pub struct Pipeline {
@@ -126,15 +127,13 @@ impl Pipeline {
         records: Vec<Prepare>,
         embedded: &mut Embedded,
         most_chunks: usize,
-        locate: impl Fn(usize, usize) -> String,
+        locate: impl Fn(usize, usize) -> String + Sync,
     ) -> Result<Vec<Prepared>> {
         // Everything that can be refused is, before the embedder is put to work.
         let allowance = Allowance::new(most_chunks);
-        let each = records
-            .into_iter()
-            .enumerate()
-            .map(|(at, record)| self.analyse(record, &allowance, |chunk| locate(at, chunk)));
-        let mut prepared = each.collect::<Result<Vec<_>>>()?;
+        let analyse = |(at, record)| self.analyse(record, &allowance, |chunk| locate(at, chunk));
+        let each = spread(records.into_iter().enumerate().collect(), analyse);
+        let mut prepared = each.into_iter().collect::<Result<Vec<_>>>()?;
         if !self.embedder.embeds() {
             return Ok(prepared);
         }

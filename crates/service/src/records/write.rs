@@ -20,6 +20,7 @@ use crate::call::{Call, Plan};
 use crate::content::{Embedded, Layout, Pipeline, Prepare, Text};
 use crate::forgetting::Bar;
 use crate::gate::{self, Submission};
+use crate::spread::spread;
 use crate::tenant::{Body, StampedLayout};
 use crate::{Caller, Service};
 
@@ -210,18 +211,18 @@ impl Call<'_> {
                 first.into()
             }
         };
-        for ((at, successor), prepared) in new_text.into_iter().zip(prepared) {
-            written[at].passages = prepared.passages.len();
-            let record = successor.as_ref().unwrap_or(&written[at].record);
-            let mut parts = self.tenant.seal_passages(
-                record,
-                layout.generation,
-                &prepared.features,
-                &prepared.passages,
-            )?;
-            parts.push(self.tenant.seal_body(record, &body(&items[at].draft.text, &pipeline))?);
-            ops.push(self.tenant.put(record, Some(parts))?);
+        for ((at, _), prepared) in new_text.iter().zip(&prepared) {
+            written[*at].passages = prepared.passages.len();
         }
+        let tenant = &*self.tenant;
+        let puts = spread(new_text.into_iter().zip(prepared).collect(), |((at, successor), prepared)| {
+            let record = successor.as_ref().unwrap_or(&written[at].record);
+            let mut parts =
+                tenant.seal_passages(record, layout.generation, &prepared.features, &prepared.passages)?;
+            parts.push(tenant.seal_body(record, &body(&items[at].draft.text, &pipeline))?);
+            tenant.put(record, Some(parts))
+        });
+        ops.extend(puts.into_iter().collect::<Result<Vec<_>>>()?);
         Ok(Plan { expect, ops, answer: written })
     }
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::mpsc::sync_channel;
+use std::thread;
 
 use bailiwick_index::{Features, Index};
 use bailiwick_model::directory::Retention;
@@ -10,6 +12,7 @@ use bailiwick_rank::Codec;
 use bailiwick_store::{Changed, Find, Head, Reach};
 use parking_lot::{MappedRwLockReadGuard, RwLockReadGuard, RwLockUpgradableReadGuard, RwLockWriteGuard};
 
+use super::opened::Opened;
 use super::{OpenTenants, Reader, Stored, Tenant};
 use crate::content::Generation;
 
@@ -26,6 +29,7 @@ pub struct Indexed {
     pub head: Head,
     /// Records lapse by it, so an index is loaded again when it changes.
     retention: Arc<Retention>,
+    opened: Opened,
 }
 
 type Slot = Option<Indexed>;
@@ -58,11 +62,25 @@ impl Tenant {
         self.lend(tenants, |indexed| indexed.head == head, |slot| self.catch_up(slot, &self.reader()?))
     }
 
+    /// Lends what searches have opened, if the index is at this very commit and not being changed.
+    pub(super) fn with_opened<T>(&self, head: Head, look: impl FnOnce(&Opened) -> T) -> Option<T> {
+        self.index
+            .try_read()?
+            .as_ref()
+            .filter(|indexed| indexed.head == head)
+            .map(|indexed| look(&indexed.opened))
+    }
+
     /// Lets a writer pay for indexing what it wrote, so that the next search does not.
     pub fn follow_own_write(&self) {
-        if let Some(slot) = self.index.try_upgradable_read().filter(|slot| slot.is_some())
-            && let Err(error) = self.reader().and_then(|reader| self.catch_up(slot, &reader))
-        {
+        let is_loaded = self.index.try_read().is_some_and(|slot| slot.is_some());
+        let follow = || {
+            // Searches presume the head that this notes, and would otherwise run twice.
+            self.refresh()?;
+            let slot = self.index.try_upgradable_read().filter(|slot| slot.is_some());
+            slot.map_or(Ok(()), |slot| self.catch_up(slot, &self.reader()?).map(drop))
+        };
+        if is_loaded && let Err(error) = follow() {
             tracing::warn!(%error, "the index could not follow a write; the next search will try again");
         }
     }
@@ -113,34 +131,56 @@ impl Tenant {
         let mut slot = RwLockUpgradableReadGuard::upgrade(slot);
         // Taken out, so that a failure midway leaves no half-updated index behind.
         self.heap_bytes.store(0, Ordering::Relaxed);
-        let index = match slot.take().zip(updates) {
-            Some((Indexed { mut index, .. }, updates)) => {
-                updates.removed.into_iter().for_each(|id| index.remove(id));
+        let (index, mut opened) = match slot.take().zip(updates) {
+            Some((Indexed { mut index, mut opened, .. }, updates)) => {
+                for id in updates.removed {
+                    index.remove(id);
+                    opened.forget(id);
+                }
                 for (stored, features) in updates.put {
                     index.put(stored.position, &stored.record, features.as_ref())?;
+                    opened.forget(stored.record.id);
                 }
                 index.tidy();
-                index
+                (index, opened)
             }
-            None => self.load(reader)?,
+            None => (self.load(reader)?, Opened::default()),
         };
-        self.heap_bytes.store(self.within_budget(&index)?, Ordering::Relaxed);
-        *slot = Some(Indexed { index, generation, head, retention: reader.retention.clone() });
+        let bytes = self.within_budget(&index)?;
+        self.heap_bytes.store(bytes + opened.fit(bytes), Ordering::Relaxed);
+        *slot = Some(Indexed { index, generation, head, retention: reader.retention.clone(), opened });
         Ok(RwLockWriteGuard::downgrade(slot))
     }
 
     fn load(&self, reader: &Reader) -> Result<Index> {
         let codec = reader.layout.as_ref().and_then(|(layout, _)| layout.dimensions).map(Codec::new);
-        let (mut index, mut after) = (Index::new(codec.as_ref(), self.memory_budget / VIEW_SHARE), 0);
-        loop {
-            let batch = reader.scan(after, SCAN_BATCH)?;
-            let Some(last) = batch.last() else { return Ok(index) };
-            after = last.position;
-            for stored in batch {
-                index.put(stored.position, &stored.record, Some(&reader.features(&stored)?))?;
+        let mut index = Index::new(codec.as_ref(), self.memory_budget / VIEW_SHARE);
+        let mut add = |batch: Vec<(Stored, Features)>| {
+            for (stored, features) in batch {
+                index.put(stored.position, &stored.record, Some(&features))?;
             }
-            self.within_budget(&index)?;
+            self.within_budget(&index).map(drop)
+        };
+        let mut batch = reader.scan_with_features(0, SCAN_BATCH)?;
+        if batch.len() < SCAN_BATCH {
+            return add(batch).map(|()| index);
         }
+        // Reading and opening take about as long as indexing, so each has a thread.
+        let (opened, to_add) = sync_channel(2);
+        thread::scope(|threads| {
+            let adder =
+                thread::Builder::new().spawn_scoped(threads, move || to_add.into_iter().try_for_each(add));
+            let (adder, opened) = (adder.map_err(Error::internal)?, opened);
+            while let Some(last) = batch.last().map(|(stored, _)| stored.position) {
+                if opened.send(batch).is_err() {
+                    break;
+                }
+                batch = reader.scan_with_features(last, SCAN_BATCH)?;
+            }
+            drop(opened);
+            adder.join().map_err(|_| Error::internal("the index could not be built"))?
+        })?;
+        Ok(index)
     }
 
     fn within_budget(&self, index: &Index) -> Result<usize> {

@@ -21,15 +21,13 @@ pub struct Stored {
     pub record: Record,
 }
 
-pub struct SealedPart(Part, Option<Vec<u8>>);
-
 pub struct Reader<'a> {
     pub tenant: &'a Tenant,
     pub head: Head,
     pub layout: Option<StampedLayout>,
     pub retention: Arc<Retention>,
     pub(super) reach: Reach,
-    snapshot: Box<dyn Snapshot + 'a>,
+    pub(super) snapshot: Box<dyn Snapshot + 'a>,
 }
 
 impl Tenant {
@@ -99,36 +97,14 @@ impl Reader<'_> {
         self.snapshot.expect(upcoming.into_iter().collect());
     }
 
-    /// Records with one part each, which is still sealed. `None` where there is no such record.
-    pub fn records_with_parts(
-        &self,
-        wanted: &[(Position, Part)],
-        weight: &mut Weight,
-    ) -> Result<Vec<Option<(Stored, SealedPart)>>> {
-        let records = self.records_within(
-            &Vec::from_iter(wanted.iter().map(|(position, _)| Find::Position(*position))),
-            weight,
-        )?;
-        let parts = self
-            .snapshot
-            .parts(wanted)?
-            .into_iter()
-            .zip(wanted)
-            .map(|(sealed, (_, part))| SealedPart(*part, sealed));
-        Ok(records.into_iter().zip(parts).map(|(stored, part)| Some((stored?, part))).collect())
-    }
-
-    pub fn open_passage(&self, record: &Record, SealedPart(part, sealed): SealedPart) -> Result<Passage> {
-        self.tenant.open_part(record, self.layout()?.generation, part, sealed)
-    }
-
     /// A record's first passages.
     fn passages(&self, position: Position, record: &Record, count: usize) -> Result<Vec<Passage>> {
-        let side = self.layout()?.generation.side();
-        let wanted =
-            Vec::from_iter((0..count as u32).map(|ordinal| (position, Part::Passage(side, ordinal))));
+        let generation = self.layout()?.generation;
+        let wanted = Vec::from_iter(
+            (0..count as u32).map(|ordinal| (position, Part::Passage(generation.side(), ordinal))),
+        );
         let found = self.snapshot.parts(&wanted)?.into_iter().zip(wanted);
-        found.map(|(sealed, (_, part))| self.open_passage(record, SealedPart(part, sealed))).collect()
+        found.map(|(sealed, (_, part))| self.tenant.open_part(record, generation, part, sealed)).collect()
     }
 
     pub fn record(&self, wanted: Find) -> Result<Option<Stored>> {
@@ -191,6 +167,11 @@ impl Reader<'_> {
         self.snapshot.scan(after, limit)?.into_iter().map(|row| self.open(row)).collect()
     }
 
+    pub fn scan_with_features(&self, after: Position, limit: usize) -> Result<Vec<(Stored, Features)>> {
+        let with_features = |stored| self.features(&stored).map(|features| (stored, features));
+        self.scan(after, limit)?.into_iter().map(with_features).collect()
+    }
+
     pub fn features(&self, stored: &Stored) -> Result<Features> {
         if !stored.record.kind.has_text() {
             return Ok(Features::default());
@@ -237,9 +218,18 @@ impl Reader<'_> {
     }
 
     fn open(&self, row: RecordRow) -> Result<Stored> {
-        let mut record = self.tenant.open_record(row.id, row.sealed)?;
-        record.retained_until =
-            self.retention.end(record.kind, &record.audience.dataset, record.content.recorded_at);
+        let record = self.with_retention(self.tenant.open_record(row.id, row.sealed)?);
         Ok(Stored { position: row.position, stamp: row.stamp, record })
+    }
+
+    pub(super) fn with_retention(&self, record: Record) -> Record {
+        let retained_until =
+            self.retention.end(record.kind, &record.audience.dataset, record.content.recorded_at);
+        Record { retained_until, ..record }
+    }
+
+    /// Whether the store would hand this snapshot the record.
+    pub(super) fn reaches(&self, record: &Record) -> bool {
+        self.reach.includes(self.tenant.fleet_slot(record.audience.fleet.as_ref()))
     }
 }

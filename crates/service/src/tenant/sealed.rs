@@ -23,7 +23,7 @@ pub struct Body {
     pub embedder: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Passage {
     pub id: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
