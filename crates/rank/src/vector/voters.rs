@@ -9,7 +9,7 @@ use super::table::Head;
 
 pub(super) const VOTERS: usize = 64;
 /// How often a row level with the k-th may have too many objections. Better rows have them far less often.
-const RISK: f64 = 0.05;
+const RISK: f64 = 0.02;
 
 #[derive(Clone, Copy)]
 pub(super) struct Voter {
