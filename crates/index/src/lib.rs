@@ -287,9 +287,11 @@ impl Index {
             + self.authors.heap_bytes()
             + self.lineage.heap_bytes()
             + self.rows.heap_bytes()
-            + self.views.heap_bytes()
-            + self.siftings.heap_bytes()
-            + self.walks.heap_bytes()
+    }
+
+    /// What callers' requests have added, within bounds. It is not in `heap_bytes`.
+    pub fn cache_bytes(&self) -> usize {
+        self.views.heap_bytes() + self.siftings.heap_bytes() + self.walks.heap_bytes()
     }
 
     fn kind_of(&self, slot: Slot) -> Kind {

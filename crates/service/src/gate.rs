@@ -2,6 +2,7 @@
 
 mod classified;
 
+use std::convert::Infallible;
 use std::ops::Range;
 
 use bailiwick_guard::injection;
@@ -11,6 +12,7 @@ pub use classified::{Classified, is_unchecked};
 use foldhash::HashSet;
 
 use crate::content::Text;
+use crate::spread::spread;
 use crate::tenant::Tenant;
 use crate::words::{Field, Words, described, of_text};
 
@@ -35,7 +37,7 @@ pub fn screen(
         let found = gate.enabled.then(|| submission.new_words().iter().find_map(instruction)).flatten();
         found.or_else(|| submission.untrusted_pipeline(&gate))
     };
-    let mut objections = crate::spread::spread(submissions.iter().collect(), objection);
+    let Ok(mut objections) = spread(submissions.iter().collect(), |one| Ok::<_, Infallible>(objection(one)));
     if gate.enabled && classified.is_on() {
         let undecided = objections.iter_mut().zip(submissions).filter(|(objection, _)| objection.is_none());
         let undecided: Vec<_> =

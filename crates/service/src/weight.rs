@@ -26,14 +26,17 @@ impl Weight {
     }
 
     /// Of its JSON, in bytes. The rest is small.
-    pub fn of(Record { details, .. }: &Record) -> usize {
+    pub fn of(record: &Record) -> usize {
+        // Some fields may be secured, and must not show their length by where an answer ends.
+        Self::exactly(record) - of_object(&record.details.fields) % FIELDS_STEP
+    }
+
+    pub fn exactly(Record { details, .. }: &Record) -> usize {
         let claimed = match details.payload.as_deref() {
             Some(Payload::Assertion(claim)) => of_value(&claim.value),
             _ => 0,
         };
-        // Some may be secured, and must not show their length by where an answer ends.
-        let fields = of_object(&details.fields) / FIELDS_STEP * FIELDS_STEP;
-        claimed + of_object(&details.metadata) + fields
+        claimed + of_object(&details.metadata) + of_object(&details.fields)
     }
 }
 

@@ -132,8 +132,7 @@ impl Pipeline {
         // Everything that can be refused is, before the embedder is put to work.
         let allowance = Allowance::new(most_chunks);
         let analyse = |(at, record)| self.analyse(record, &allowance, |chunk| locate(at, chunk));
-        let each = spread(records.into_iter().enumerate().collect(), analyse);
-        let mut prepared = each.into_iter().collect::<Result<Vec<_>>>()?;
+        let mut prepared = spread(records.into_iter().enumerate().collect(), analyse)?;
         if !self.embedder.embeds() {
             return Ok(prepared);
         }

@@ -222,7 +222,7 @@ impl Call<'_> {
             parts.push(tenant.seal_body(record, &body(&items[at].draft.text, &pipeline))?);
             tenant.put(record, Some(parts))
         });
-        ops.extend(puts.into_iter().collect::<Result<Vec<_>>>()?);
+        ops.extend(puts?);
         Ok(Plan { expect, ops, answer: written })
     }
 

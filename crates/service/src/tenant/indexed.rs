@@ -147,7 +147,7 @@ impl Tenant {
             None => (self.load(reader)?, Opened::default()),
         };
         let bytes = self.within_budget(&index)?;
-        self.heap_bytes.store(bytes + opened.fit(bytes), Ordering::Relaxed);
+        self.heap_bytes.store(bytes + index.cache_bytes() + opened.fit(bytes), Ordering::Relaxed);
         *slot = Some(Indexed { index, generation, head, retention: reader.retention.clone(), opened });
         Ok(RwLockWriteGuard::downgrade(slot))
     }
@@ -161,9 +161,13 @@ impl Tenant {
             }
             self.within_budget(&index).map(drop)
         };
-        let mut batch = reader.scan_with_features(0, SCAN_BATCH)?;
-        if batch.len() < SCAN_BATCH {
-            return add(batch).map(|()| index);
+        let after = |batch: &[(Stored, Features)]| batch.last().map(|(stored, _)| stored.position);
+        let first = reader.scan_with_features(0, SCAN_BATCH)?;
+        let mut batch =
+            after(&first).map_or(Ok(Vec::new()), |last| reader.scan_with_features(last, SCAN_BATCH))?;
+        add(first)?;
+        if batch.is_empty() {
+            return Ok(index);
         }
         // Reading and opening take about as long as indexing, so each has a thread.
         let (opened, to_add) = sync_channel(2);
@@ -171,7 +175,7 @@ impl Tenant {
             let adder =
                 thread::Builder::new().spawn_scoped(threads, move || to_add.into_iter().try_for_each(add));
             let (adder, opened) = (adder.map_err(Error::internal)?, opened);
-            while let Some(last) = batch.last().map(|(stored, _)| stored.position) {
+            while let Some(last) = after(&batch) {
                 if opened.send(batch).is_err() {
                     break;
                 }

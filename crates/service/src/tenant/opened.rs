@@ -16,6 +16,8 @@ use crate::weight::Weight;
 /// The size of the largest record that is kept, and how many of its passages are.
 const LARGEST: usize = 16 << 10;
 const PASSAGES: usize = 8;
+const MOST_BYTES: usize = 64 << 20;
+const STEP_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]
 pub struct Kept {
@@ -27,7 +29,7 @@ pub struct Kept {
 
 impl Kept {
     pub fn new(record: Record, stored_bytes: usize) -> Self {
-        Self { bytes: stored_bytes + Weight::of(&record), record, passages: Vec::new() }
+        Self { bytes: stored_bytes + Weight::exactly(&record), record, passages: Vec::new() }
     }
 
     pub fn passage(&self, ordinal: u32) -> Option<&Passage> {
@@ -61,8 +63,13 @@ impl Default for Opened {
 impl Opened {
     /// Takes a share of an index's size, and returns how many bytes that is.
     pub fn fit(&mut self, index_bytes: usize) -> usize {
-        let bytes = (index_bytes / 4).clamp(64 << 10, 64 << 20);
-        self.0.get_mut().set_capacity(bytes as u64);
+        let (bytes, cache) = (
+            (index_bytes / 4).min(MOST_BYTES).next_multiple_of(STEP_BYTES).max(STEP_BYTES),
+            self.0.get_mut(),
+        );
+        if cache.capacity() != bytes as u64 {
+            cache.set_capacity(bytes as u64);
+        }
         bytes
     }
 

@@ -14,6 +14,9 @@ use crate::content::{Generation, Layout, Text};
 use crate::records::Home;
 use crate::weight::Weight;
 
+/// On average, for a batch that is to stay small.
+const PASSAGES_PER_RECORD: usize = 16;
+
 #[derive(Clone)]
 pub struct Stored {
     pub position: Position,
@@ -167,9 +170,19 @@ impl Reader<'_> {
         self.snapshot.scan(after, limit)?.into_iter().map(|row| self.open(row)).collect()
     }
 
+    /// Up to `limit` records, and fewer if they are long.
     pub fn scan_with_features(&self, after: Position, limit: usize) -> Result<Vec<(Stored, Features)>> {
-        let with_features = |stored| self.features(&stored).map(|features| (stored, features));
-        self.scan(after, limit)?.into_iter().map(with_features).collect()
+        let (mut batch, mut passages) = (Vec::new(), 0);
+        for row in self.snapshot.scan(after, limit)? {
+            let stored = self.open(row)?;
+            let features = self.features(&stored)?;
+            passages += features.passages.len();
+            batch.push((stored, features));
+            if passages > limit * PASSAGES_PER_RECORD {
+                break;
+            }
+        }
+        Ok(batch)
     }
 
     pub fn features(&self, stored: &Stored) -> Result<Features> {
