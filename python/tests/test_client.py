@@ -64,6 +64,30 @@ def test_arrays_are_vectors(binary: Path, tmp_path: Path) -> None:
         assert [hit["text"] for hit in ana.search(vector=array("f", [0.1, 1]))["hits"]] == ["y", "x"]
 
 
+def test_vectors_travel_as_base64(binary: Path, tmp_path: Path) -> None:
+    sent: list[bytes] = []
+
+    class Tapped(httpx.HTTPTransport):
+        def handle_request(self, request: httpx.Request) -> httpx.Response:
+            sent.append(request.content)
+            return super().handle_request(request)
+
+    with (
+        serve(binary, tmp_path, "byo:2") as server,
+        Client(server.url, server.tenant().token("ana"), transport=Tapped()) as ana,
+    ):
+        chunks: list[requests.Chunk] = [{"text": "x", "vector": [1, 0]}]
+        document = ana.documents.add("d", chunks=chunks, metadata={"vector": [1, 0]})
+        ana.documents.update(document["id"], chunks=[{"text": "z", "vector": (1, 0)}])
+        ana.memories.update(ana.memories.add("y", vector=[1, 0])["id"], vector=[0, 1])
+        hits = ana.search(vector=[1, 0])["hits"]
+        assert [(hit["text"], hit["metadata"]) for hit in hits] == [("z", {"vector": [1, 0]}), ("y", {})]
+        assert [body.count(b'"vector":"') for body in sent] == [1] * 5
+        assert chunks[0]["vector"] == [1, 0]
+        with pytest.raises(bailiwick.BailiwickError, match="32-bit"):
+            ana.search(vector=[1e39, 0])
+
+
 def test_pages_are_fetched_as_they_are_needed(tenant: Tenant) -> None:
     network = Faulty()
     with Client(tenant.url, tenant.token("ana"), transport=network) as ana:

@@ -7,7 +7,7 @@ from bailiwick import answers, requests
 from bailiwick._modes import Listing, Mode, Operation
 from bailiwick._records import Assertions, Documents, Edges, Memories
 from bailiwick._session import Resource
-from bailiwick._wire import Call, Effect, decode
+from bailiwick._wire import Call, Effect, decode, packed
 
 
 class Conversations(Resource[Mode]):
@@ -108,7 +108,9 @@ class Api(Resource[Mode]):
         self, query: str | None = None, **options: Unpack[requests.SearchOptions]
     ) -> answers.Hits:
         """Rank the chunks and memories that the caller may read."""
-        return cast(answers.Hits, await self._post(Effect.READ, "search", {"query": query, **options}))
+        return cast(
+            answers.Hits, await self._post(Effect.READ, "search", packed({"query": query, **options}))
+        )
 
     @Operation
     async def feedback(self, useful: Mapping[str, bool]) -> dict[str, float]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Unpack, cast
 from bailiwick import answers, requests
 from bailiwick._modes import Listing, Mode, Operation
 from bailiwick._session import Resource
-from bailiwick._wire import Call, Effect
+from bailiwick._wire import Call, Effect, packed
 from bailiwick.answers import Record
 
 
@@ -52,13 +52,13 @@ class Records(Resource[Mode]):
         return cast(Record, await self._session.call(call))
 
     async def _write(self, batch: Iterable[Mapping[str, object]]) -> Any:
-        items = [*batch]
+        items = [*map(packed, batch)]
         effect = Effect.write(idempotent=all(item.get("key") is not None for item in items))
         return (await self._session.call(Call(effect, "POST", [self._kind], {self._kind: items})))[self._kind]
 
     async def _patch(self, id: str, patch: Mapping[str, object], if_version: int | None) -> Record:
         effect = Effect.write(idempotent=if_version is None and "access" not in patch)
-        call = Call(effect, "PATCH", [self._kind, id], patch, if_version=if_version)
+        call = Call(effect, "PATCH", [self._kind, id], packed(patch), if_version=if_version)
         return cast(Record, await self._session.call(call))
 
 

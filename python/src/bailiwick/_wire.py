@@ -2,7 +2,9 @@
 
 import json
 import math
+import struct
 import time
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -76,6 +78,20 @@ def _plain(value: object) -> object:
 
 
 encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain).encode
+
+
+def packed(item: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A record or a search with its vectors as base64, which is far quicker to write and to read."""
+    fields = dict(item)
+    if isinstance(chunks := fields.get("chunks"), list | tuple):
+        fields["chunks"] = [packed(chunk) if isinstance(chunk, Mapping) else chunk for chunk in chunks]
+    if (vector := fields.get("vector")) is not None:
+        numbers = vector.tolist() if hasattr(vector, "tolist") else vector
+        # What is no vector goes as it is, and is refused with the cause.
+        with suppress(TypeError, OverflowError, struct.error):
+            if isinstance(numbers, list | tuple) and math.isfinite(sum(numbers)):
+                fields["vector"] = b64encode(struct.pack(f"<{len(numbers)}f", *numbers)).decode()
+    return fields
 
 
 def decode(content: bytes, call: Call) -> Any:
