@@ -6,6 +6,7 @@ still answer a search. Each trial has a new server, whose data segment is capped
 """
 
 import argparse
+import re
 import resource
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -308,7 +309,7 @@ def try_all(
                 trial(what, build, sizes[name] + 1, 413),
             ]
             for what, name, build in LIMITS
-            if only in what
+            if re.search(only, what)
         ),
     )
     report.add_table(
@@ -316,14 +317,14 @@ def try_all(
         (
             [what, trial(what, build, sizes["request_bytes"], 200, 400, 413)]
             for what, build in SHAPES
-            if only in what
+            if re.search(only, what)
         ),
     )
     return report, faults
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--only", default="", metavar="TEXT", help="the trials whose name has this in it")
+    parser.add_argument("--only", default="", metavar="REGEX", help="the trials whose name matches")
 
 
 def run(args: argparse.Namespace) -> Report:
