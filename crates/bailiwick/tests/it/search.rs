@@ -204,8 +204,7 @@ fn a_repeated_search_follows_every_change_to_its_winners_and_to_what_its_filter_
     let write = |text: &str, team: &str| {
         ana.remember(json!({"key": text, "text": text, "metadata": {"team": team}, "access": {"readers": ["user:bo"]}}))
     };
-    let [first, second] =
-        [write("report one", "ops"), write("report two", "sales")].map(|id| format!("/v1/memories/{id}"));
+    let [first, second] = [write("report one", "ops"), write("report two", "sales")];
     let found = |team: &str| {
         let hits = bo.search(json!({"query": "report", "filter": {"team": team}}));
         Vec::from_iter(
@@ -232,9 +231,9 @@ fn a_repeated_search_follows_every_change_to_its_winners_and_to_what_its_filter_
 fn a_vector_may_travel_as_base64() {
     let world = World::new();
     let (ana, along_y) = (world.member("ana"), "AAAAAAAAgD8AAAAA");
-    let id = ana.remember(json!({"text": "north", "vector": along_y}));
+    let path = ana.remember(json!({"text": "north", "vector": along_y}));
     ana.file(json!({"key": "d", "chunks": [{"text": "east", "vector": [1, 0, 0]}, {"text": "also north", "vector": along_y}]}));
-    assert_eq!(ana.get(&format!("/v1/memories/{id}")).ok()["vector"], json!([0.0, 1.0, 0.0]));
+    assert_eq!(ana.get(&path).ok()["vector"], json!([0.0, 1.0, 0.0]));
     let hits = ana.search(json!({"vector": along_y}));
     assert_eq!(texts(&hits), ["north", "also north", "east"]);
     assert_eq!(hits, ana.search(json!({"vector": [0, 1, 0]})));
