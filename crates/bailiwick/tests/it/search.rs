@@ -239,3 +239,20 @@ fn a_vector_may_travel_as_base64() {
     assert_eq!(hits, ana.search(json!({"vector": [0, 1, 0]})));
     ana.post("/v1/search", json!({"vector": "AACAPw=="})).refused(400, "expected 3 dimensions, found 1");
 }
+
+#[test]
+fn what_a_filter_found_leaves_with_the_source_that_it_rests_on() {
+    let world = World::new();
+    let (ana, bo) = (world.member("ana"), world.member("bo"));
+    let shared = json!({"readers": ["user:bo"]});
+    let source = ana.remember(json!({"text": "minutes", "access": shared}));
+    let id = source.rsplit('/').next().unwrap();
+    ana.remember(
+        json!({"text": "report report", "derived_from": [id], "metadata": {"n": 1}, "access": shared}),
+    );
+    ana.remember(json!({"text": "report of lesser rank", "metadata": {"n": 1}, "access": shared}));
+    let best = || texts(&bo.search(json!({"query": "report", "limit": 1, "filter": {"n": 1}})));
+    assert_eq!(best(), ["report report"]);
+    ana.put(&format!("{source}/access"), json!({"readers": []})).ok();
+    assert_eq!(best(), ["report of lesser rank"]);
+}
