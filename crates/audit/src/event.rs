@@ -143,6 +143,8 @@ pub enum Alert {
     TenantExport,
     /// The tenant was taken back to a backup.
     Restored,
+    /// A tenant was deleted while its key was out of reach, so nobody could look for legal holds.
+    DeletedWithoutKey,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

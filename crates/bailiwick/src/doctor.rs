@@ -148,7 +148,10 @@ fn examine_install(options: &Options, report: &mut Report) -> Option<()> {
         service.warm_up()?;
         ok("it is the data's, and works")
     });
-    report.check("ledger", || ledger(&config, service));
+    report.check("ledger", || {
+        service.check_master_key()?;
+        ledger(&config, service)
+    });
     report.check("audit", || {
         service.check_sinks()?;
         let tenants: Vec<Tenant> = operator.all("/v1/tenants", &[])?;

@@ -75,7 +75,12 @@ pub enum TenantCommand {
     /// Move a tenant from a data directory to a cluster, or between a cluster's pool and a silo
     Move(crate::database::Moving),
     /// Destroy a tenant, with its key and all its data
-    Delete { name: Name },
+    Delete {
+        name: Name,
+        /// The vault of its customer's key is gone for good, so its legal holds cannot be checked
+        #[arg(long)]
+        without_key: bool,
+    },
     /// Print a whole tenant as JSON Lines, in the clear
     Export { name: Name },
     /// Make a new tenant of what `tenant export` printed
@@ -141,8 +146,11 @@ pub fn tenant(options: &Options, command: TenantCommand) -> Result<()> {
             answer(options, &client()?.send(Method::PUT, &path, &quota)?, status)
         }
         TenantCommand::Move(moving) => crate::database::move_tenant(options, moving),
-        TenantCommand::Delete { name } => {
-            let deleted: Deleted = client()?.delete(&format!("/v1/tenants/{}", segment(&name)))?;
+        TenantCommand::Delete { name, without_key } => {
+            let deleted: Deleted = match without_key {
+                true => options.existing_service()?.delete_tenant_without_key(&name)?,
+                false => client()?.delete(&format!("/v1/tenants/{}", segment(&name)))?,
+            };
             answer(options, &deleted, |deleted| format!("Deleted the tenant {}.", deleted.id))
         }
         TenantCommand::Export { name } => crate::recovery::export(options, &name),

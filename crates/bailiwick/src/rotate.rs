@@ -78,8 +78,12 @@ pub fn run(options: &Options, command: Command) -> Result<()> {
         Command::Master => {
             service.rotate_master_key()?;
             let next = match options.config()?.master_key {
-                Some(_) => "Take the old one out of BAILIWICK_MASTER_KEY, and keep it for earlier backups",
-                None => "Replace any copy that you keep of master.key",
+                Some(_) => {
+                    "Take the old one out of BAILIWICK_MASTER_KEY, and keep it for earlier backups and snapshots"
+                }
+                None => {
+                    "Copy the new master.key to a safe place, and keep the old copy for earlier snapshots and upgrade copies"
+                }
             };
             rotated("master", format!("Rotated the master key. {next}."))
         }

@@ -40,6 +40,9 @@ pub fn run(options: &Options, Arguments { listen, behind_tls_proxy }: Arguments)
     let transport = Transport::new(&config, Traffic::new(&config, traces, Arc::new(SystemClock)))?;
     let service = crate::audit::keep_signed(Service::open(&config, Arc::new(SystemClock))?);
     service.check_sinks()?;
+    if let Err(error) = service.check_master_key() {
+        tracing::error!(%error, "the keys failed their check");
+    }
     service.keep_ballast();
     if service.start_embedder()? {
         tracing::info!(

@@ -11,12 +11,12 @@ use bailiwick_model::directory::ServiceKey;
 use bailiwick_model::{Code, Digest, Error, Limits, Name, Principal, RecordId, RequestId, Result, Time};
 use bailiwick_policy::Scope;
 use bailiwick_seal::{PublicKey, Secret};
-use bailiwick_token::{BuiltInIssuer, Claims, PresentedKey, Verified, fingerprint};
+use bailiwick_token::{BuiltInIssuer, Claims, PresentedKey, Source, Verified, fingerprint};
 use governor::{DefaultKeyedRateLimiter, Quota};
 use quick_cache::sync::Cache;
 
 use crate::Service;
-use crate::keys::{Keys, distinct};
+use crate::keys::{Keys, distinct, is_withheld};
 
 /// The public keys of the installs that tenants were moved here from, which their receipts verify against.
 pub(crate) const FORMER_KEYS: &str = "former-keys";
@@ -34,6 +34,8 @@ pub struct Caller {
     /// The interface that the request came through, for provenance.
     pub(crate) pipeline: Name,
     pub(crate) errand: Option<Errand>,
+    /// The end of the grace of the key that signed the credential. No token that is issued for it lasts longer.
+    pub(crate) grace_ends: Time,
 }
 
 impl Caller {
@@ -101,16 +103,17 @@ impl Service {
         // What is cached is only that the signature holds, and for an outside issuer only until its keys are
         // next fetched. The time, and whatever the directory can withdraw, are checked on every call.
         let cache = &self.door.verified;
-        let credential = match cache.get(&fingerprint) {
-            Some(checked) if now < checked.until => checked.verified,
+        let Checked { verified: credential, until } = match cache.get(&fingerprint) {
+            Some(checked) if now < checked.until => checked,
             _ => {
                 cache.remove_if(&fingerprint, |checked| checked.until <= now);
-                cache.get_or_insert_with(&fingerprint, || self.verify(&keys, credential, now))?.verified
+                cache.get_or_insert_with(&fingerprint, || self.verify(&keys, credential, now))?
             }
         };
         credential.check_time(now)?;
         let rate = self.door.rates.check_key(&(credential.tenant.clone(), credential.subject.clone()));
-        let caller = Caller { credential, request_id, pipeline, errand: None };
+        let grace_ends = if matches!(credential.source, Source::Outside(_)) { Time::NEVER } else { until };
+        let caller = Caller { credential, request_id, pipeline, errand: None, grace_ends };
         if rate.is_err() {
             let limit = self.limits.requests_per_second;
             let error = Error::new(
@@ -154,7 +157,9 @@ impl Service {
                 presented.verify(stored.as_ref(), now)
             }
             // Anyone can spell a key, so the answer must not tell which tenants exist.
-            Err(error) if error.code == Code::Unauthenticated => presented.verify(None, now),
+            Err(error) if error.code == Code::Unauthenticated || is_withheld(&error) => {
+                presented.verify(None, now)
+            }
             Err(error) => Err(error),
         }
     }

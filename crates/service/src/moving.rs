@@ -50,7 +50,10 @@ pub fn move_tenant(config: &Config, clock: Arc<dyn Clock>, name: &Name, order: &
     if let Some(cluster) = &service.install.cluster {
         match order {
             Move::Cancel => cluster.settle_move(id)?,
-            Move::Replace { url } => cluster.replace_silo(id, &Address::parse(url)?)?,
+            Move::Replace { url } => {
+                let key = service.install.tenant_key(&row.tenant)?.key;
+                cluster.replace_silo(id, &Address::parse(url)?, Some(&key))?
+            }
             Move::To { ledger: Some(_), .. } => {
                 return Err(Error::invalid("a silo shares its cluster's ledger; leave out --to-ledger"));
             }

@@ -1,16 +1,17 @@
 //! The operator's use cases for tenants. Their events go to the global corpus's trail, which outlives any tenant.
 
-use bailiwick_audit::Action;
+use bailiwick_audit::{Action, Alert, Event};
 use bailiwick_model::api::{Deleted, NewTenant, Page, Paging, Quota, Tenant, TenantStatus};
 use bailiwick_model::directory::Section;
-use bailiwick_model::{Code, Error, Name, Result, Role};
+use bailiwick_model::{Code, Error, Name, RequestId, Result, Role};
 use bailiwick_store::Committed;
 use bailiwick_token::Claims;
 
 use crate::background::Work;
 use crate::call::Call;
 use crate::cursor::Cursors;
-use crate::recovery::no_such_tenant;
+use crate::keys::{is_withdrawn, is_withheld};
+use crate::recovery::{append, no_such_tenant};
 use crate::tenant::StoredEntry;
 use crate::{Caller, Service};
 
@@ -30,7 +31,12 @@ impl Service {
             }
             // Only for a tenant that is still empty: the operator's token opens no other.
             let admin_token = admin.map(|subject| {
-                let member = Claims::member(name.clone(), subject, call.now, call.now + FIRST_ADMIN_LASTS);
+                let member = Claims::member(
+                    name.clone(),
+                    subject,
+                    call.now,
+                    caller.grace_ends.min(call.now + FIRST_ADMIN_LASTS),
+                );
                 self.issue_token(Claims { roles: vec![Role::Admin.name()], ..member })
             });
             Ok(Tenant { name, created_at: call.now, admin_token: admin_token.transpose()? })
@@ -86,19 +92,32 @@ impl Service {
     pub fn delete_tenant(&self, caller: &Caller, name: &Name) -> Result<Deleted> {
         self.call_as_operator(caller, Action::DeleteTenant, |call| {
             call.event.tenant = Some(name.clone());
-            if *name == Name::DEFAULT {
-                return Err(Error::conflict("the tenant \"default\" always exists"));
-            }
-            let row = self.install.store.tenant(Some(name))?.ok_or_else(|| no_such_tenant(name))?;
-            self.refuse_if_held(name)?;
-            self.run_now(
-                &format!("remove-tenant/{}", row.tenant.id),
-                Work::RemoveTenant(row.tenant.id),
-                &mut |_| {},
-            )?;
-            self.tenants.close(Some(name));
-            Ok(Deleted::new(name))
+            self.remove_tenant(name, || self.refuse_if_held(name))
         })
+    }
+
+    /// For whoever holds the data directory, if the vault of a tenant's key is gone for good.
+    pub fn delete_tenant_without_key(&self, name: &Name) -> Result<Deleted> {
+        self.remove_tenant(name, || match self.fresh(Some(name)) {
+            Err(error) if is_withheld(&error) => {
+                let (global, _) = self.fresh(None)?;
+                let event = self.own_event(&global, Action::DeleteTenant, RequestId::random())?;
+                let alerts = vec![Alert::DeletedWithoutKey];
+                append(&global, &Event { tenant: Some(name.clone()), alerts, ..event })
+            }
+            _ => Err(Error::conflict("the tenant's key is not out of reach; leave out --without-key")),
+        })
+    }
+
+    fn remove_tenant(&self, name: &Name, allow: impl FnOnce() -> Result<()>) -> Result<Deleted> {
+        if *name == Name::DEFAULT {
+            return Err(Error::conflict("the tenant \"default\" always exists"));
+        }
+        let id = self.install.store.tenant(Some(name))?.ok_or_else(|| no_such_tenant(name))?.tenant.id;
+        allow()?;
+        self.run_now(&format!("remove-tenant/{id}"), Work::RemoveTenant(id), &mut |_| {})?;
+        self.tenants.close(Some(name));
+        Ok(Deleted::new(name))
     }
 
     /// For whoever holds the data directory.
@@ -109,7 +128,7 @@ impl Service {
     fn refuse_if_held(&self, name: &Name) -> Result<()> {
         let tenant = match self.fresh(Some(name)) {
             // Nobody could lift its holds.
-            Err(error) if error.code == Code::Damaged || crate::keys::is_withdrawn(&error) => return Ok(()),
+            Err(error) if error.code == Code::Damaged || is_withdrawn(&error) => return Ok(()),
             opened => opened?.0,
         };
         let hold = tenant.directory().names(Section::LegalHold).next().cloned();

@@ -45,6 +45,7 @@ impl Service {
             credential: Verified::from_mandate(mandate, &tenant.key, conversation)?,
             request_id: place.request_id,
             pipeline: PIPELINE,
+            grace_ends: bailiwick_model::Time::NEVER,
             errand: Some(Errand { task: stored.record.origin.hands.first().and_then(|hand| hand.task) }),
         };
 

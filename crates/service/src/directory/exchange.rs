@@ -65,7 +65,7 @@ impl Service {
                 guest: (bound.is_empty() && !call.scope.is_guest()).then_some(false),
                 source: Source::Exchange(Delegate { subject: own.subject.clone(), key: own.key().cloned(), built_in: own.is_built_in() }),
                 issued_at: call.now,
-                expires_at: own.expires_at.min(call.now + LIFETIME),
+                expires_at: own.expires_at.min(call.now + LIFETIME).min(caller.grace_ends),
                 ..own.clone()
             };
             if Standing::of(&claims, call.tenant.id, &directory, &self.limits, call.now).is_err() {

@@ -54,6 +54,15 @@ impl Service {
         write_key_file(folder, &both[..1])
     }
 
+    /// Fails if a rollback, a restore or a rotation that was cut short has left a retired master key in use.
+    pub fn check_master_key(&self) -> Result<()> {
+        let keys = self.install.keys()?;
+        if keys.facts.is_retired(keys.ring.master()) {
+            return Err(Error::conflict("the master key in use has been retired; run `rotate master` again"));
+        }
+        Ok(())
+    }
+
     /// The keys of tenants' tokens, and of receipts and checkpoints. Tokens go on working for `grace`.
     pub fn rotate_signing_keys(&self, grace: Duration) -> Result<()> {
         self.note(Action::RotateSigningKeys, RequestId::random(), None)?;

@@ -46,6 +46,9 @@ impl Ledgers {
             _ if covering.is_empty() => {
                 Some("the data directory has no ledger that reaches back to this backup".into())
             }
+            _ if !covering.iter().any(|ledger| ledger.key_book().is_intact()) => {
+                Some("the ledger's record of retired keys is damaged".into())
+            }
             (_, lost) => lost.map(|tenant| format!("the ledger's file {tenant}.ledger is damaged")),
         };
         match doubt {

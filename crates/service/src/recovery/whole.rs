@@ -13,7 +13,7 @@ use super::staging::{Staging, settle};
 use super::{Damage, append};
 use crate::Service;
 use crate::install::{Install, create_folder};
-use crate::keys::{Masters, is_withheld, write_key_file};
+use crate::keys::{Masters, is_withdrawn, is_withheld, write_key_file};
 use crate::tenants::in_tenant;
 
 impl Restoring<'_> {
@@ -47,7 +47,15 @@ impl Restoring<'_> {
         let rows =
             replaced.iter().map(|install| install.store.tenants()).next().transpose()?.unwrap_or_default();
         let mut formers: BTreeMap<_, _> = rows.into_iter().map(|row| (row.tenant.id, row)).collect();
-        let open = |row: Option<TenantRow>| Former::open(&staged, replaced.as_ref()?, row?, data).ok();
+        // Damage leaves nothing to compare with, or to keep. A key that is withheld may come back.
+        let open = |row: Option<TenantRow>| match replaced
+            .as_ref()
+            .zip(row)
+            .map(|(replaced, row)| Former::open(&staged, replaced, row, data))
+        {
+            Some(Err(error)) if is_withheld(&error) => Err(error),
+            former => Ok(former.and_then(Result::ok)),
+        };
 
         let mut rows = staged.install.store.tenants()?;
         // The global corpus comes first, since others' records may rest on its.
@@ -62,7 +70,9 @@ impl Restoring<'_> {
             }
             let keep_key = || kept_in.map_or(Ok(()), |replaced| keep_key(replaced, name, &staged.install));
             let outcome = match self.chosen.contains(&id) {
-                true => self.restore_in(&staged, &row, (former, &files), &keep_key, data, &mut report),
+                true => former.and_then(|former| {
+                    self.restore_in(&staged, &row, (former, &files), &keep_key, data, &mut report)
+                }),
                 false if self.backup.contents.tenants.contains_key(&id) => {
                     Err(Error::damaged("it was not asked for"))
                 }
@@ -84,9 +94,17 @@ impl Restoring<'_> {
                 (outcome, _) => outcome.map_err(|error| in_tenant(name, &error))?,
             }
         }
-        for former in formers.into_values().filter_map(|row| open(Some(row))) {
-            report.replaced_trails.extend(staged.set_trail_aside(&former.tenant, former.checkpoint, data)?);
-            report.dropped.extend(former.tenant.name);
+        for row in formers.into_values() {
+            let name = row.tenant.name.clone();
+            match open(Some(row)) {
+                Ok(Some(Former { tenant, checkpoint, .. })) => {
+                    report.replaced_trails.extend(staged.set_trail_aside(&tenant, checkpoint, data)?)
+                }
+                // Its trail could be kept once the vault answers.
+                Err(error) if !is_withdrawn(&error) => return Err(in_tenant(name.as_ref(), &error)),
+                _ => {}
+            }
+            report.dropped.extend(name);
         }
         Ok(report)
     }

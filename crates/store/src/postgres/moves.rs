@@ -6,12 +6,13 @@
 use std::sync::Arc;
 
 use bailiwick_model::{Error, Result, TenantId};
+use bailiwick_seal::Key;
 
 use super::failure::overtaken;
 use super::silos::Place;
 use super::statement::{Columns, sql, unexpected};
 use super::{Address, Context, Database, Postgres, PostgresTenant};
-use crate::{State, TenantStore, hand_over, tenant_gone};
+use crate::{Layer, State, TenantStore, hand_over, tenant_gone};
 
 struct Turn {
     tenant: TenantId,
@@ -56,14 +57,21 @@ impl Postgres {
         moved.and(self.take_turn(tenant, Some(turn.number)).and_then(|last| self.settle(&last)))
     }
 
-    /// Has nodes use what is at another URL as it is, for a silo whose own no longer answers.
-    pub fn replace_silo(&self, tenant: TenantId, with: &Address) -> Result<()> {
+    /// Has nodes use what is at another URL as it is, for a silo whose own no longer answers. All of it must
+    /// open with `key`, which a copy from the other side of a rotation does not.
+    pub fn replace_silo(&self, tenant: TenantId, with: &Address, key: Option<&Key>) -> Result<()> {
         let ((target, there), turn) = (self.destination(tenant, with)?, self.take_turn(tenant, None)?);
         if there.is_none() || !matches!(turn.home, Some(Some(_))) || !turn.ends.is_empty() {
             return Err(Error::conflict("only a silo can be replaced, by a silo, and not during a move"));
         }
-        turn.at(&target)
-            .head()
+        let copy = turn.at(&target);
+        let opens = |key| {
+            [Layer::Data, Layer::Trail]
+                .into_iter()
+                .try_for_each(|layer| copy.reseal(layer, key, &mut |_| Ok(())))
+        };
+        copy.head()
+            .and_then(|_| key.map_or(Ok(()), opens))
             .map_err(|error| Error::conflict(format!("that database cannot serve the tenant: {error}")))?;
         // Nodes that can still reach the old one must leave it.
         let old = self.0.at(&turn.home.clone().flatten()).ok().map(|old| turn.at(&old));

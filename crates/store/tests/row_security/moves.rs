@@ -71,6 +71,6 @@ fn a_copy_of_a_silo_is_not_taken_for_the_silo_unless_it_is_to_replace_it() {
     fill(&*node, &scene.master);
     assert!(scene.store.move_tenant(ACME, &copy).unwrap_err().message.contains("a copy of"));
     assert_eq!(node.head().unwrap().sequence, 2);
-    scene.store.replace_silo(ACME, &copy).unwrap();
+    scene.store.replace_silo(ACME, &copy, None).unwrap();
     assert_eq!(node.head().or_else(|_| node.head()).unwrap().sequence, 1);
 }

@@ -136,6 +136,8 @@ fn an_outage_is_ridden_out_for_a_minute_and_no_longer() {
     world.wait(1);
     assert_acme(&world, Some("does not answer"));
     world.operator().delete("/v1/tenants/acme").refused(503, "does not answer");
+    let made_up = bailiwick_token::PresentedKey::generate(ACME, ACME).into_text();
+    world.bearing(&made_up).get("/v1/me").refused(401, "not valid");
     scene.answer(Some(Error::forbidden("deleted")));
     world.wait(2);
     world.operator().delete("/v1/tenants/acme").ok();
@@ -183,4 +185,23 @@ fn after_an_adoption_the_master_key_alone_opens_no_key_of_the_tenant() {
     assert!(envelope["keys"]["customers"].is_object() && !envelope.to_string().contains("sealing"));
     assert!(!super::files::labels_in_acme(&data).contains(&label));
     super::files::assert_gone(&before, &data);
+}
+
+#[test]
+fn a_vault_that_is_gone_costs_no_data_until_the_operator_says_so() {
+    let scene = Scene::new();
+    fill(&scene.on_files("data"));
+    scene.back_up("before");
+    scene.on_files("data").operator().post("/v1/tenants", json!({"name": "newer"})).ok();
+    let (world, newer) = (scene.on_files("data"), bailiwick_model::Name::literal("newer"));
+    world.service.rotate_tenant_key(Some(&newer), &customers(), &mut |_| Ok(())).unwrap();
+    assert!(world.service.delete_tenant_without_key(&newer).is_err());
+    drop(world);
+
+    scene.answer(Some(Error::unavailable("no such host")));
+    assert!(scene.restore("before", "data", Restore::default()).unwrap_err().message.contains("newer"));
+    let world = scene.on_files("data");
+    world.service.delete_tenant_without_key(&newer).unwrap();
+    assert!(!world.service.has_tenant(&newer).unwrap());
+    assert_eq!(super::noted(&world, bailiwick_audit::Action::DeleteTenant), 1);
 }

@@ -175,6 +175,15 @@ fn going_back_in_time_brings_no_retired_key_to_life() {
     check("data");
     copy_data(&past, &data);
     check("data");
+    assert!(attempt(&install, &[], &["doctor"]).unwrap_err().contains("has been retired"));
+
+    let book = data.join("ledger").join(format!("{}.ledger", "f".repeat(32)));
+    fs::write(&book, format!("AAAA{}", fs::read_to_string(&book).unwrap())).unwrap();
+    assert!(
+        attempt(&install, &[], &["restore", "old", "--force"])
+            .unwrap_err()
+            .contains("retired keys is damaged")
+    );
 }
 
 #[test]

@@ -68,6 +68,17 @@ fn no_request_fails_while_a_clusters_keys_and_logins_are_replaced() {
             .iter()
             .all(|key| trail.contains(&format!("rotate_{key}")))
     );
+    // As if the silo had gone back to before its tenant's key was rotated.
+    let stale = "UPDATE bailiwick.records SET sealed = sealed || 'gone'::bytea WHERE position = 1";
+    silo.superuser().batch_execute(stale).unwrap();
+    let url = run(&["db", "init", "--database", owner]);
+    assert!(
+        attempt(&["tenant", "move", "acme", "--replace", "--to", &url]).unwrap_err().contains("cannot serve")
+    );
+    let mended =
+        "UPDATE bailiwick.records SET sealed = substr(sealed, 1, length(sealed) - 4) WHERE position = 1";
+    silo.superuser().batch_execute(mended).unwrap();
+    run(&["tenant", "move", "acme", "--replace", "--to", &url]);
     // A process that has had nothing but the new keys.
     run(&["search", "meanwhile", "--tenant", "acme"]);
     let url = std::fs::read_to_string(&files[1].1).unwrap();

@@ -5,7 +5,7 @@ use bailiwick_seal::PublicKey;
 use serde_json::{Value, json};
 
 use super::{ACME, Site, noted};
-use crate::support::{Person, World};
+use crate::support::{Identity, Person, World};
 
 fn works(world: &World, holder: &Person) -> bool {
     match world.bearing(&holder.token).get("/v1/me").status {
@@ -68,4 +68,8 @@ fn a_grace_ends_on_time_or_with_a_rotation_that_gives_none() {
     assert_eq!([&first, &second].map(|holder| works(&other, holder)), [false, true]);
     one.service.rotate_signing_keys(Duration::ZERO).unwrap();
     assert!(!works(&other, &second));
+
+    let delegate = one.person(Identity::of("app").role("delegate"));
+    one.service.rotate_signing_keys(Duration::from_secs(60)).unwrap();
+    assert_eq!(delegate.post("/v1/token/exchange", json!({"subject": "ana"})).ok()["expires_in"], 60);
 }
