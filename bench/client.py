@@ -41,7 +41,13 @@ class Client:
         return orjson.loads(answer) if answer else None
 
     def exchange(self, method: str, path: str, credential: str, payload: bytes) -> bytes:
-        """`credential` is a whole header."""
+        status, answer = self.send(method, path, credential, payload)
+        if status != 200:
+            raise HttpError(f"{method} {path}", status, answer)
+        return answer
+
+    def send(self, method: str, path: str, credential: str, payload: bytes) -> tuple[int, bytes]:
+        """Gives any status. `credential` is a whole header."""
         if time.monotonic() - self._used_at > IDLE_S:
             self.close()
             self._connect()
@@ -52,13 +58,13 @@ class Client:
         self._socket.sendall(head.encode() + payload)
         status, answer = self._response()
         self._used_at = time.monotonic()
-        if status != 200:
-            raise HttpError(f"{method} {path}", status, answer)
-        return answer
+        return status, answer
 
     def _response(self) -> tuple[int, bytes]:
         head = self._until(b"\r\n\r\n").lower()
         status = int(head[9:12])
+        if status == 204:
+            return status, b""
         _, sized, rest = head.partition(b"\r\ncontent-length:")
         if sized:
             return status, self._take(int(rest.partition(b"\r\n")[0]))

@@ -1,0 +1,1 @@
+"""What `python -m bench routes` loads, and the requests that it times."""
