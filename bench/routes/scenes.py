@@ -1,4 +1,4 @@
-"""The requests. A scene can be played again and again: a read, or writes that remove what they make."""
+"""The requests. A scene can be played again and again: a read, or writes that leave little behind."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
