@@ -77,8 +77,7 @@ impl Index {
 
     /// Every record that waits for a reviewer, whoever may see it.
     pub fn held(&self) -> Vec<RecordId> {
-        let is_held = |slot: &Slot| self.exists(*slot) && self.entries[*slot as usize].life != Life::Live;
-        self.ids((0..self.cards.len() as Slot).filter(is_held))
+        self.ids(self.shelves.held.iter())
     }
 
     fn knowledge(&self) -> impl Iterator<Item = Slot> {

@@ -1,5 +1,6 @@
 //! Listing what a caller sees: oldest first, unless the list says otherwise.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
@@ -7,6 +8,7 @@ use bailiwick_model::api::{Bond, State};
 use bailiwick_model::{Audience, Kind, Principal, RecordId, Time};
 use bailiwick_policy::Sources;
 
+use crate::lineage::MISSING;
 use crate::{Life, Narrowing, Seen, Slot};
 
 /// A record of a list.
@@ -26,6 +28,8 @@ pub enum Among<'a> {
     Kept(State, &'a dyn Fn(&Audience) -> bool, Option<&'a Seen<'a>>),
     /// The visible ones that wait for a reviewer.
     Held,
+    /// The visible assertions, less some whose target cannot have this many.
+    Contested(usize),
     /// The visible ones, newest first.
     Newest,
     /// The visible memories that may be these people's, newest first.
@@ -40,10 +44,11 @@ impl Seen<'_> {
         let first = index.cards.partition_point(|card| card.position <= after) as Slot;
         let before =
             if after == 0 { end } else { index.cards.partition_point(|card| card.position < after) as Slot };
-        let of_kind = match narrowing.kinds.as_deref() {
-            Some(&[kind]) => shelves.of_kind(kind),
-            _ => visible,
+        let shelf = match narrowing.kinds.as_deref() {
+            Some(&[kind]) => Some(shelves.of_kind(kind)),
+            _ => None,
         };
+        let (of_kind, waiting) = (shelf.unwrap_or(visible), OnceCell::new());
         let is_wanted = |slot: &Slot| self.is_among(*slot, among) && index.passes(*slot, narrowing);
         let slots: Box<dyn Iterator<Item = Slot>> = match (among, &narrowing.key) {
             (Among::Newest, _) => Box::new(visible.common(of_kind, 0..before).rev()),
@@ -55,9 +60,23 @@ impl Seen<'_> {
                 let hash = index.slots.hasher().hash_one(key.as_str());
                 Box::new(index.by_key.range((hash, first)..=(hash, Slot::MAX)).map(|&(_, slot)| slot))
             }
-            (Among::Visible, None) => Box::new(visible.common(of_kind, first..end)),
+            (Among::Visible | Among::Contested(_), None) => Box::new(visible.common(of_kind, first..end)),
             (Among::Held, None) => Box::new(visible.common(&shelves.held, first..end)),
-            (Among::VisibleOr(_) | Among::Kept(..), None) => Box::new(first..end),
+            (Among::VisibleOr(_), None) => match shelf {
+                Some(shelf) => Box::new(shelf.common(shelf, first..end)),
+                None => Box::new(first..end),
+            },
+            (Among::Kept(state, ..), None) => {
+                let candidates = match state {
+                    State::Stale => &index.lineage.conditional,
+                    State::Quarantined => waiting.get_or_init(|| {
+                        let mut waiting = shelves.held.clone();
+                        waiting.extend(index.successors.keys().filter_map(|id| index.slots.get(id).copied()));
+                        waiting
+                    }),
+                };
+                Box::new(candidates.common(shelf.unwrap_or(candidates), first..end))
+            }
         };
         slots.filter(is_wanted).take(limit).map(|slot| self.listed(slot)).collect()
     }
@@ -98,6 +117,10 @@ impl Seen<'_> {
             |curator: &Seen| curator.view.records.contains(slot) && self.sources_of(slot) != Sources::Gone;
         match among {
             Among::Visible | Among::Newest | Among::Personal(..) => visible,
+            Among::Contested(least) => {
+                let target = index.lineage.sources(slot).first().filter(|tie| tie.slot != MISSING);
+                visible && target.is_some_and(|target| index.lineage.dependants(target.slot).len() >= least)
+            }
             Among::VisibleOr(curator) => visible || curated(curator),
             // A record that has a held replacement waits behind it.
             Among::Held => visible && entry.life != Life::Live && !index.has_successor(slot),

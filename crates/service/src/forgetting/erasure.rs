@@ -62,7 +62,9 @@ impl Call<'_> {
         let directory = tenant.directory();
         let (mut ids, was_erased) = (directory.selves(&id), directory.erased(&id).is_some());
         let mut known = was_erased || !pseudonyms.is_empty() || self.scope.selves().contains(subject);
-        directory.visit_people(|_, _, _, named| known |= *named == id);
+        if !known {
+            directory.visit_people(|_, _, _, named| known |= *named == id);
+        }
         drop(directory);
         if !known && !tenant.index(self.head, &self.service.tenants)?.index.people().any(|named| named == id)
         {

@@ -52,7 +52,7 @@ impl Service {
             action: Action::ListPending,
             role: Some(Role::Reviewer),
             lens: Lens::Review,
-            among: Among::Visible,
+            among: Among::Contested(LEAST_MAJORITY + 1),
             narrowing,
         };
         let mut tallies = Tallies::default();
