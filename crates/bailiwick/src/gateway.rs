@@ -163,8 +163,8 @@ impl Gateway {
             return Ok(());
         }
         match (side, serde_json::from_slice::<Object>(line)) {
-            (Side::Client, Ok(message)) => self.relay_from_client(message),
-            (Side::Server, Ok(message)) => self.relay_from_server(message),
+            (Side::Client, Ok(message)) => self.relay_from_client(message, line),
+            (Side::Server, Ok(message)) => self.relay_from_server(message, line),
             (Side::Client, Err(_)) => {
                 to_client(&failure(&Value::Null, PARSE_ERROR, "expected one JSON object on each line"))
             }
@@ -180,7 +180,7 @@ impl Gateway {
         }
     }
 
-    fn relay_from_client(&mut self, mut message: Object) -> Result<()> {
+    fn relay_from_client(&mut self, mut message: Object, line: &[u8]) -> Result<()> {
         let (id, method) =
             (message.get("id").cloned(), message.get("method").and_then(Value::as_str).map(str::to_owned));
         let params = message.get("params").unwrap_or(&Value::Null);
@@ -198,7 +198,8 @@ impl Gateway {
         {
             return to_client(&failure(id, INVALID_REQUEST, "a request with this id is under way"));
         }
-        let blocked = screen::screen(&self.gate, method.as_deref(), &tool, CallPart::Arguments, &mut message);
+        let blocked =
+            screen::screen(&self.gate, method.as_deref(), &tool, CallPart::Arguments, &mut message, line);
         match (blocked, id, method) {
             (Some(why), Some(id), Some(method)) => to_client(&refusal(&id, &method, &why))?,
             (Some(why), Some(id), None) => self.server.send(&failure(&id, INTERNAL_ERROR, &why)),
@@ -216,7 +217,7 @@ impl Gateway {
         Ok(())
     }
 
-    fn relay_from_server(&mut self, mut message: Object) -> Result<()> {
+    fn relay_from_server(&mut self, mut message: Object, line: &[u8]) -> Result<()> {
         // Pings and log lines can go on while a call hangs.
         let is_idle = |method: &Value| method == "ping" || method == "notifications/message";
         if !message.get("method").is_some_and(is_idle) {
@@ -225,7 +226,8 @@ impl Gateway {
         let id = message.get("id").cloned();
         if let Some(method) = message.get("method").and_then(Value::as_str).map(str::to_owned) {
             // A server must not pass for the harmless requests that only a client makes.
-            return match (screen::screen(&self.gate, None, &method, CallPart::Output, &mut message), id) {
+            return match (screen::screen(&self.gate, None, &method, CallPart::Output, &mut message, line), id)
+            {
                 (None, _) => to_client(&message.into()),
                 (Some(why), id) => {
                     id.into_iter().for_each(|id| self.server.send(&failure(&id, INTERNAL_ERROR, &why)));
@@ -243,7 +245,7 @@ impl Gateway {
                 .or(result["task"]["taskId"].as_str())
                 .map(|task| (task.into(), tool.clone())),
         );
-        match screen::screen(&self.gate, Some(&method), &tool, CallPart::Output, &mut message) {
+        match screen::screen(&self.gate, Some(&method), &tool, CallPart::Output, &mut message, line) {
             Some(why) => to_client(&refusal(&id, &method, &why)),
             None => to_client(&message.into()),
         }

@@ -6,9 +6,8 @@ use bailiwick_model::api::{Direction, Edge, Trust};
 use bailiwick_model::{Kind, RecordId};
 use bailiwick_policy::{Clause, Decision};
 use foldhash::HashMap;
-use parking_lot::Mutex;
-use quick_cache::unsync::Cache;
 
+use crate::memo::{Memo, Weigh};
 use crate::{Listed, Seen, Slot};
 
 /// Which edges to follow, and how far.
@@ -44,7 +43,7 @@ struct Hop {
 type Taken = (u64, Hop, bool);
 
 /// The first levels of a walk, each of them whole.
-struct Walked {
+pub(crate) struct Walked {
     hops: Vec<Taken>,
     ended: bool,
 }
@@ -52,27 +51,14 @@ struct Walked {
 /// A view's serial, the start, and the walk's terms.
 type WalkKey = (u64, RecordId, usize, Direction, Option<String>);
 
-#[derive(Clone)]
-struct Bytes;
-
-impl quick_cache::Weighter<WalkKey, Arc<Walked>> for Bytes {
-    fn weight(&self, (.., relation): &WalkKey, walked: &Arc<Walked>) -> u64 {
-        (128 + relation.as_ref().map_or(0, String::len) + walked.hops.capacity() * size_of::<Taken>()) as u64
+impl Weigh<WalkKey> for Walked {
+    fn bytes(&self, (.., relation): &WalkKey) -> usize {
+        128 + relation.as_ref().map_or(0, String::len) + self.hops.capacity() * size_of::<Taken>()
     }
 }
 
 /// The walks that callers are paging through. Without them, each page would cost all the pages before it.
-pub(crate) struct Walks(Mutex<Cache<WalkKey, Arc<Walked>, Bytes>>);
-
-impl Walks {
-    pub fn new(capacity: usize) -> Self {
-        Self(Mutex::new(Cache::with_weighter(capacity as u64, Bytes)))
-    }
-
-    pub fn heap_bytes(&self) -> usize {
-        self.0.lock().weight() as usize
-    }
-}
+pub(crate) type Walks = Memo<WalkKey, Walked>;
 
 impl Seen<'_> {
     /// The first `limit` of the edges around some memories.
@@ -95,7 +81,7 @@ impl Seen<'_> {
         };
         let key = (self.view.serial, start, walk.depth, walk.direction, walk.relation.map(Into::into));
         let key = Some(key).filter(|_| walk.trust.is_none());
-        let known = key.as_ref().and_then(|key| self.index.walks.0.lock().get(key).cloned());
+        let known = key.as_ref().and_then(|key| self.index.walks.get(key));
         if let Some(steps) = known.and_then(|walked| page(&walked)) {
             return steps;
         }
@@ -110,7 +96,7 @@ impl Seen<'_> {
         });
         let steps = page(&walked).unwrap_or_default();
         if let Some(key) = key.filter(|_| ahead >= limit) {
-            self.index.walks.0.lock().insert(key, Arc::new(walked));
+            self.index.walks.insert(key, Arc::new(walked));
         }
         steps
     }

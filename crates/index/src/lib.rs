@@ -14,6 +14,7 @@ mod graph;
 mod inventory;
 mod lineage;
 mod list;
+mod memo;
 mod narrow;
 mod rows;
 mod search;

@@ -1,14 +1,12 @@
 //! What a request may add to the rule. It can only narrow.
 
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 
 use bailiwick_model::api::Trust;
 use bailiwick_model::{Digest, Filter, Kind, Name, RecordId, Time};
 use bailiwick_rank::Mask;
-use parking_lot::Mutex;
-use quick_cache::unsync::Cache;
 
+use crate::memo::{Memo, Weigh};
 use crate::view::RowSet;
 use crate::{Index, Seen, Slot};
 
@@ -31,7 +29,7 @@ pub struct Narrowing {
 
 /// What is known of one narrowing. The records may since have left the caller's view.
 #[derive(Default)]
-struct Sifted {
+pub(crate) struct Sifted {
     changes: u64,
     tested: Mask,
     passing: RowSet,
@@ -40,15 +38,12 @@ struct Sifted {
 /// By rule too, so that no caller's speed depends on what others filter by.
 type Key = (Digest, Narrowing);
 
-#[derive(Clone)]
-struct Bytes;
-
-impl quick_cache::Weighter<Key, Arc<Sifted>> for Bytes {
-    fn weight(&self, (_, by): &Key, sifted: &Arc<Sifted>) -> u64 {
-        let masks = [&sifted.tested, &sifted.passing.passages, &sifted.passing.windows];
-        let mut key = Counter(size_of::<(Key, Sifted)>());
+impl Weigh<Key> for Sifted {
+    fn bytes(&self, (_, by): &Key) -> usize {
+        let masks = [&self.tested, &self.passing.passages, &self.passing.windows];
+        let mut key = Counter(size_of::<(Key, Self)>());
         by.hash(&mut key);
-        (key.0 + masks.into_iter().map(Mask::heap_bytes).sum::<usize>()) as u64
+        key.0 + masks.into_iter().map(Mask::heap_bytes).sum::<usize>()
     }
 }
 
@@ -65,21 +60,7 @@ impl Hasher for Counter {
     }
 }
 
-pub(crate) struct Siftings(Mutex<Cache<Key, Arc<Sifted>, Bytes>>);
-
-impl Siftings {
-    pub fn new(capacity: usize) -> Self {
-        Self(Mutex::new(Cache::with_weighter(capacity as u64, Bytes)))
-    }
-
-    pub fn clear(&mut self) {
-        self.0.get_mut().clear();
-    }
-
-    pub fn heap_bytes(&self) -> usize {
-        self.0.lock().weight() as usize
-    }
-}
+pub(crate) type Siftings = Memo<Key, Sifted>;
 
 impl Index {
     pub(crate) fn passes(&self, slot: Slot, by: &Narrowing) -> bool {
@@ -115,7 +96,7 @@ impl Seen<'_> {
             return None;
         }
         let key = (self.rule.digest(), by.clone());
-        let known = index.siftings.0.lock().get(&key).cloned().unwrap_or_default();
+        let known = index.siftings.get(&key).unwrap_or_default();
         let mut tested = Mask::new();
         if let Some(missed) = index.changes_since(known.changes) {
             (tested, rows) = (known.tested.clone(), known.passing.clone());
@@ -130,7 +111,7 @@ impl Seen<'_> {
             index.sift(&untested, by, &mut rows);
             tested.union_with(&untested);
             let sifted = Sifted { changes: index.changes, tested, passing: rows.clone() };
-            index.siftings.0.lock().insert(key, sifted.into());
+            index.siftings.insert(key, sifted.into());
         }
         rows.passages.intersect_with(&view.rows.passages);
         rows.windows.intersect_with(&view.rows.windows);

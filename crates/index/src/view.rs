@@ -7,11 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use bailiwick_model::{Digest, Time};
 use bailiwick_policy::{Rule, Sight};
 use bailiwick_rank::{Mask, Totals};
-use parking_lot::Mutex;
-use quick_cache::unsync::Cache;
 
 use crate::fate::Fates;
 use crate::lineage::Tie;
+use crate::memo::{Memo, Weigh};
 use crate::rows::Span;
 use crate::{Index, Life, Slot};
 
@@ -66,37 +65,20 @@ pub struct Seen<'a> {
     pub cached: bool,
 }
 
-#[derive(Clone)]
-struct Bytes;
-
-impl quick_cache::Weighter<Digest, Arc<View>> for Bytes {
-    fn weight(&self, _: &Digest, view: &Arc<View>) -> u64 {
-        let masks = [&view.audiences, &view.records, &view.rows.passages, &view.rows.windows];
-        (size_of::<View>() + 64 + masks.iter().map(|mask| mask.heap_bytes()).sum::<usize>()) as u64
+impl Weigh<Digest> for View {
+    fn bytes(&self, _: &Digest) -> usize {
+        let masks = [&self.audiences, &self.records, &self.rows.passages, &self.rows.windows];
+        size_of::<Self>() + 64 + masks.into_iter().map(Mask::heap_bytes).sum::<usize>()
     }
 }
 
-pub(crate) struct Views(Mutex<Cache<Digest, Arc<View>, Bytes>>);
-
-impl Views {
-    pub fn new(capacity: usize) -> Self {
-        Self(Mutex::new(Cache::with_weighter(capacity as u64, Bytes)))
-    }
-
-    pub fn clear(&mut self) {
-        self.0.get_mut().clear();
-    }
-
-    pub fn heap_bytes(&self) -> usize {
-        self.0.lock().weight() as usize
-    }
-}
+pub(crate) type Views = Memo<Digest, View>;
 
 impl Index {
     /// The records that pass a rule now. Without `global`, those that rest on the global corpus do not.
     pub fn see<'a>(&'a self, rule: &'a Rule, now: Time, global: Option<&'a Seen<'a>>) -> Seen<'a> {
         let global_serial = global.filter(|_| self.rests_on_global()).map_or(0, |global| global.view.serial);
-        let known = self.views.0.lock().get(&rule.digest()).cloned();
+        let known = self.views.get(&rule.digest());
         let usable =
             known.filter(|view| now < view.valid_until && self.changes_since(view.changes).is_some());
         let cached = usable.is_some();
@@ -109,7 +91,7 @@ impl Index {
                 };
                 let serial = SERIALS.fetch_add(1, Ordering::Relaxed);
                 let view = Arc::new(View { serial, global_serial, ..view });
-                self.views.0.lock().insert(rule.digest(), view.clone());
+                self.views.insert(rule.digest(), view.clone());
                 view
             }
         };

@@ -27,9 +27,14 @@ pub fn screen(
     tool: &str,
     part: CallPart,
     message: &mut Object,
+    line: &[u8],
 ) -> Option<String> {
     if method.is_some_and(|method| HARMLESS.contains(&method)) {
         return None;
+    } else if message.values().any(has_huge_float) && spells_long_integer(line) {
+        return Some(
+            "This was blocked, because a whole number beyond 64 bits cannot be passed on exactly.".into(),
+        );
     }
     message
         .retain(|name, _| ["jsonrpc", "id", "method", "params", "result", "error"].contains(&name.as_str()));
@@ -55,6 +60,23 @@ pub fn screen(
         payload.as_object_mut().into_iter().for_each(|members| members.extend(opaque.iter().cloned()));
     }
     None
+}
+
+/// Such as parsing makes of an integer that does not fit.
+fn has_huge_float(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => {
+            number.is_f64() && number.as_f64().is_some_and(|float| float.abs() >= i64::MAX as f64)
+        }
+        Value::Array(items) => items.iter().any(has_huge_float),
+        Value::Object(members) => members.values().any(has_huge_float),
+        _ => false,
+    }
+}
+
+fn spells_long_integer(line: &[u8]) -> bool {
+    let mut runs = line.split(|byte| !byte.is_ascii_digit() && !b".eE".contains(byte));
+    runs.any(|run| run.len() > i64::MAX.ilog10() as usize && run.iter().all(u8::is_ascii_digit))
 }
 
 fn ask(gate: &Client, tool: &str, part: CallPart, payload: &Value) -> anyhow::Result<GateAnswer> {

@@ -41,6 +41,22 @@ fn a_blocked_call_never_reaches_the_server_and_output_is_scrubbed() {
 }
 
 #[test]
+fn a_number_is_passed_on_exactly_or_not_at_all() {
+    let install = Install::new("none");
+    let script = r#"while read -r line; do echo "$line" >> seen; echo '{"id": 1, "result": {}}'; done"#;
+    let call =
+        |number| tool_call("pay", json!({"amount": 7})).to_string().replace(":7", &format!(":{number}"));
+    let (_, messages, _) =
+        through(&install, &[], script, &(call("100000000000000000001") + "\n" + &call("6.02e23")));
+    assert!(
+        messages[0]["result"]["content"][0]["text"].as_str().unwrap().contains("beyond 64 bits"),
+        "{messages:?}"
+    );
+    let seen: Value = std::fs::read_to_string(install.folder.path().join("seen")).unwrap().parse().unwrap();
+    assert_eq!(seen["params"]["arguments"]["amount"], 6.02e23);
+}
+
+#[test]
 fn a_server_that_dies_or_hangs_is_reported_and_stopped_with_its_children() {
     let install = Install::new("none");
     let cases = [
