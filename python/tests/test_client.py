@@ -212,7 +212,7 @@ def test_the_types_name_only_fields_that_the_server_has(server: Server) -> None:
     def fields(schema: dict[str, Any]) -> set[str]:
         if "$ref" in schema:
             return fields(schemas[schema["$ref"].rpartition("/")[2]])
-        parts = schema.get("allOf", []) + schema.get("oneOf", [])
+        parts = [part for way in ("allOf", "anyOf", "oneOf") for part in schema.get(way, [])]
         return set(schema.get("properties", {})).union(*map(fields, parts))
 
     pairs: dict[str, type] = {

@@ -6,7 +6,7 @@ use bailiwick_model::api::Trust;
 use bailiwick_model::{Hand, Name, Principal, RecordId, Suspects, Time};
 use foldhash::HashMap;
 
-use crate::{Index, Life, Slot};
+use crate::{Index, Slot};
 
 #[derive(PartialEq, Eq, Hash)]
 pub struct Author {

@@ -22,9 +22,7 @@ pub async fn wrap(State(traffic): State<Arc<Traffic>>, mut request: Request, nex
     // Always the server's own: the audit trail must not hold an id that a caller chose.
     let id = RequestId::random();
     request.extensions_mut().insert(id);
-    if request.body().size_hint().exact().is_none_or(|length| length > 16 << 10)
-        && !request.headers().contains_key(header::EXPECT)
-    {
+    if !request.body().is_end_stream() && !request.headers().contains_key(header::EXPECT) {
         request = request.map(|body| Body::new(Drained(Some(body))));
     }
     let mut response = traffic.pass(id, request, next).await;
@@ -40,7 +38,7 @@ pub async fn wrap(State(traffic): State<Arc<Traffic>>, mut request: Request, nex
 }
 
 /// A body whose unread rest is thrown away in the background. Closing the connection on it instead would reset
-/// it, and many clients would report that rather than the refusal that was sent.
+/// it, and many clients would report that rather than the refusal that was sent, or fail on their next request.
 struct Drained(Option<Body>);
 
 impl http_body::Body for Drained {

@@ -34,6 +34,17 @@ fn a_client_that_stalls_or_trickles_is_cut_off_but_an_idle_one_is_not() {
 }
 
 #[test]
+fn a_connection_outlasts_a_refusal_that_came_before_the_body() {
+    let watched = Watched::start("none", "");
+    let mut stream = watched.begin("POST /v1/search HTTP/1.1\r\ncontent-length: 2\r\n\r\n");
+    let mut status = [0; 12];
+    stream.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 401");
+    stream.write_all(b"{}GET /health HTTP/1.1\r\nconnection: close\r\n\r\n").unwrap();
+    assert!(rest_of(stream).contains("200 OK"));
+}
+
+#[test]
 fn a_client_that_takes_no_answers_is_cut_off() {
     let watched = Watched::start("none", "[http]\nclient_timeout_seconds = 1");
     let _deaf = watched.begin(&"GET /openapi.json HTTP/1.1\r\n\r\n".repeat(500));
