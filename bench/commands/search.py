@@ -9,7 +9,7 @@ with hindsight. Bailiwick is not tuned. The systems then take turns, so that noi
 that the caller may not see fails the run; a peer that fails in any other way only drops out.
 
 The JSON is saved after each step. `python -m bench page` makes tables and a plot from such files.
-docs/benchmarks.md has the whole method.
+docs/peers.md has the whole method.
 """
 
 import argparse
