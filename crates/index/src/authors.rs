@@ -56,8 +56,8 @@ impl Index {
             && self.hands(slot).all(|(author, _)| trusted(author))
     }
 
-    pub(crate) fn is_from_task(&self, slot: Slot, task: RecordId) -> bool {
-        self.hands(slot).any(|(author, _)| author.task == Some(task))
+    pub(crate) fn tasks_of(&self, slot: Slot) -> impl Iterator<Item = RecordId> {
+        self.hands(slot).filter_map(|(author, _)| author.task)
     }
 
     /// The knowledge that the suspects wrote, whoever may see it. `ids` are all those of the suspected agent.

@@ -5,6 +5,9 @@
 
 /// How many of the best by each score become candidates, at least.
 pub const DEPTH: usize = 50;
+/// How many of the nearest vectors are sure to be among them, at least. A passage further down needs the query's words
+/// to win, and those make it a candidate anyway.
+pub const SURE: usize = 10;
 
 /// Cosines that all lie closer together than this say little, and are not stretched to look decisive.
 const LEAST_COSINE_RANGE: f32 = 0.1;

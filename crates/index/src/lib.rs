@@ -41,6 +41,7 @@ pub use graph::{Place, Step, Walk};
 pub use inventory::{LiveRecord, RecordSet};
 use lineage::Lineage;
 pub use list::{Among, Listed};
+pub use memo::{Memo, Weigh};
 pub use narrow::Narrowing;
 use narrow::Siftings;
 use rows::{Rows, Span};

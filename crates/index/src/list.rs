@@ -1,6 +1,5 @@
 //! Listing what a caller sees: oldest first, unless the list says otherwise.
 
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
@@ -9,6 +8,7 @@ use bailiwick_model::{Audience, Kind, Principal, RecordId, Time};
 use bailiwick_policy::Sources;
 
 use crate::lineage::MISSING;
+use crate::shelves::Tag;
 use crate::{Life, Narrowing, Seen, Slot};
 
 /// A record of a list.
@@ -48,7 +48,7 @@ impl Seen<'_> {
             Some(&[kind]) => Some(shelves.of_kind(kind)),
             _ => None,
         };
-        let (of_kind, waiting) = (shelf.unwrap_or(visible), OnceCell::new());
+        let of_kind = shelf.unwrap_or(visible);
         let is_wanted = |slot: &Slot| self.is_among(*slot, among) && index.passes(*slot, narrowing);
         let slots: Box<dyn Iterator<Item = Slot>> = match (among, &narrowing.key) {
             (Among::Newest, _) => Box::new(visible.common(of_kind, 0..before).rev()),
@@ -60,22 +60,24 @@ impl Seen<'_> {
                 let hash = index.slots.hasher().hash_one(key.as_str());
                 Box::new(index.by_key.range((hash, first)..=(hash, Slot::MAX)).map(|&(_, slot)| slot))
             }
-            (Among::Visible | Among::Contested(_), None) => Box::new(visible.common(of_kind, first..end)),
-            (Among::Held, None) => Box::new(visible.common(&shelves.held, first..end)),
-            (Among::VisibleOr(_), None) => match shelf {
-                Some(shelf) => Box::new(shelf.common(shelf, first..end)),
-                None => Box::new(first..end),
+            (Among::Visible | Among::Contested(_), None) => match Tag::implied(narrowing) {
+                Some(tag) => Box::new(shelves.with(tag, visible, first..end)),
+                None => Box::new(visible.common(of_kind, first..end)),
             },
-            (Among::Kept(state, ..), None) => {
-                let candidates = match state {
-                    State::Stale => &index.lineage.conditional,
-                    State::Quarantined => waiting.get_or_init(|| {
-                        let mut waiting = shelves.held.clone();
-                        waiting.extend(index.successors.keys().filter_map(|id| index.slots.get(id).copied()));
-                        waiting
-                    }),
-                };
-                Box::new(candidates.common(shelf.unwrap_or(candidates), first..end))
+            (Among::VisibleOr(_), None) => match (Tag::implied(narrowing), shelf) {
+                (Some(tag), Some(shelf)) => Box::new(shelves.with(tag, shelf, first..end)),
+                (None, Some(shelf)) => Box::new(shelf.within(first..end)),
+                (_, None) => Box::new(first..end),
+            },
+            (Among::Held, None) => Box::new(visible.common(&shelves.held, first..end)),
+            (Among::Kept(State::Stale, ..), None) => {
+                let resting = &index.lineage.conditional;
+                Box::new(resting.common(shelf.unwrap_or(resting), first..end))
+            }
+            (Among::Kept(State::Quarantined, ..), None) => {
+                let replaced = index.successors.keys().filter_map(|id| index.slots.get(id).copied());
+                let waiting = shelves.held.iter().chain(replaced).filter(|slot| *slot >= first);
+                Box::new(BTreeSet::from_iter(waiting).into_iter())
             }
         };
         slots.filter(is_wanted).take(limit).map(|slot| self.listed(slot)).collect()

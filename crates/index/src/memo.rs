@@ -1,4 +1,4 @@
-//! What requests have worked out from an index, kept within a number of bytes.
+//! What requests have worked out or loaded, kept within a number of bytes.
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use quick_cache::unsync::Cache;
 
-pub(crate) trait Weigh<K> {
+pub trait Weigh<K> {
     /// With those of its key.
     fn bytes(&self, key: &K) -> usize;
 }
@@ -20,7 +20,7 @@ impl<K, V: Weigh<K>> quick_cache::Weighter<K, Arc<V>> for Bytes {
     }
 }
 
-pub(crate) struct Memo<K, V>(Mutex<Cache<K, Arc<V>, Bytes>>);
+pub struct Memo<K, V>(Mutex<Cache<K, Arc<V>, Bytes>>);
 
 impl<K: Eq + Hash, V: Weigh<K>> Memo<K, V> {
     pub fn new(bytes: usize) -> Self {
@@ -33,6 +33,16 @@ impl<K: Eq + Hash, V: Weigh<K>> Memo<K, V> {
 
     pub fn insert(&self, key: K, value: Arc<V>) {
         self.0.lock().insert(key, value);
+    }
+
+    pub fn remove(&mut self, key: &K) {
+        self.0.get_mut().remove(key);
+    }
+
+    pub fn resize(&mut self, bytes: usize) {
+        if self.0.get_mut().capacity() != bytes as u64 {
+            self.0.get_mut().set_capacity(bytes as u64);
+        }
     }
 
     pub fn clear(&mut self) {

@@ -7,7 +7,7 @@ use bailiwick_model::{Digest, Filter, Kind, Name, RecordId, Time};
 use bailiwick_rank::Mask;
 
 use crate::memo::{Memo, Weigh};
-use crate::view::RowSet;
+use crate::rows::RowSet;
 use crate::{Index, Seen, Slot};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -40,10 +40,9 @@ type Key = (Digest, Narrowing);
 
 impl Weigh<Key> for Sifted {
     fn bytes(&self, (_, by): &Key) -> usize {
-        let masks = [&self.tested, &self.passing.passages, &self.passing.windows];
         let mut key = Counter(size_of::<(Key, Self)>());
         by.hash(&mut key);
-        key.0 + masks.into_iter().map(Mask::heap_bytes).sum::<usize>()
+        key.0 + self.tested.heap_bytes() + self.passing.heap_bytes()
     }
 }
 
@@ -74,7 +73,7 @@ impl Index {
                 .as_deref()
                 .is_none_or(|prefix| card.key.as_ref().is_some_and(|key| key.starts_with(prefix)))
             && by.topic.as_deref().is_none_or(|topic| card.topic.as_deref() == Some(topic))
-            && by.task.is_none_or(|task| self.is_from_task(slot, task))
+            && by.task.is_none_or(|task| self.tasks_of(slot).any(|found| found == task))
             && by.fleet.as_ref().is_none_or(|fleet| self.audience_of(slot).fleet.as_ref() == Some(fleet))
             && by.trust.as_ref().is_none_or(|trust| self.is_trusted(slot, trust))
             && by.since.is_none_or(|since| since <= card.time)
@@ -113,8 +112,7 @@ impl Seen<'_> {
             let sifted = Sifted { changes: index.changes, tested, passing: rows.clone() };
             index.siftings.insert(key, sifted.into());
         }
-        rows.passages.intersect_with(&view.rows.passages);
-        rows.windows.intersect_with(&view.rows.windows);
+        rows.intersect_with(&view.rows);
         Some(rows)
     }
 }

@@ -15,6 +15,51 @@ pub struct Span {
     pub windows: Range<Row>,
 }
 
+/// The rows of some records.
+#[derive(Clone, Default)]
+pub struct RowSet {
+    pub passages: Mask,
+    /// `None` while they are the same as the passages, as when each text is short or came with its vector.
+    windows: Option<Mask>,
+}
+
+impl RowSet {
+    pub fn windows(&self) -> &Mask {
+        self.windows.as_ref().unwrap_or(&self.passages)
+    }
+
+    pub fn insert(&mut self, span: &Span) {
+        self.edit(span, Mask::insert_range);
+    }
+
+    pub fn remove(&mut self, span: &Span) {
+        self.edit(span, Mask::remove_range);
+    }
+
+    pub fn intersect_with(&mut self, other: &Self) {
+        if self.windows.is_some() || other.windows.is_some() {
+            self.own_windows().intersect_with(other.windows());
+        }
+        self.passages.intersect_with(&other.passages);
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.passages.heap_bytes() + self.windows.as_ref().map_or(0, Mask::heap_bytes)
+    }
+
+    #[inline]
+    fn edit(&mut self, span: &Span, apply: impl Fn(&mut Mask, Range<Row>)) {
+        if self.windows.is_some() || span.windows != span.passages {
+            apply(self.own_windows(), span.windows.clone());
+        }
+        apply(&mut self.passages, span.passages.clone());
+    }
+
+    fn own_windows(&mut self) -> &mut Mask {
+        self.windows.get_or_insert_with(|| self.passages.clone())
+    }
+}
+
 pub struct Rows {
     pub keywords: Keywords,
     pub vectors: Option<Vectors>,
@@ -107,5 +152,26 @@ impl Rows {
     pub fn heap_bytes(&self) -> usize {
         let maps = size_of::<Row>() * (3 * self.record_of.len() + self.passage_of.len());
         maps + self.keywords.heap_bytes() + self.vectors.as_ref().map_or(0, Vectors::heap_bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_follow_the_passages_only_until_a_record_has_more_of_them() {
+        let rows = |mask: &Mask| Vec::from_iter(mask.iter());
+        let (mut short, long) = (RowSet::default(), Span { passages: 2..3, windows: 2..5 });
+        short.insert(&Span { passages: 0..2, windows: 0..2 });
+        let mut both = short.clone();
+        both.insert(&long);
+        assert_eq!((rows(&both.passages), rows(both.windows())), (vec![0, 1, 2], vec![0, 1, 2, 3, 4]));
+        both.remove(&Span { passages: 0..1, windows: 0..1 });
+        assert!(short.heap_bytes() < both.heap_bytes());
+        for (mut one, other) in [(short.clone(), &both), (both.clone(), &short)] {
+            one.intersect_with(other);
+            assert_eq!((rows(&one.passages), rows(one.windows())), (vec![1], vec![1]));
+        }
     }
 }

@@ -8,7 +8,7 @@ use bailiwick_model::{Digest, HitId, Kind};
 use bailiwick_rank::{Bm25, Corpus, Query, Row};
 pub use wording::Wording;
 
-use crate::view::RowSet;
+use crate::rows::RowSet;
 use crate::{Index, Narrowing, Seen, Slot};
 
 /// An index to search, as one caller sees it.
@@ -70,7 +70,7 @@ pub fn search(
         .collect();
     let ranking = Ranking { targets, eligible: &eligible };
     let scores = match wording.map(|wording| (wording, Bm25::new(&wording.terms, &corpora))) {
-        None => ranking.by_vector(limit),
+        None => ranking.by_vector(limit, limit),
         Some((_, bm25)) if targets.iter().all(|target| target.vector.is_none()) => {
             ranking.by_keyword(&bm25, limit)
         }
@@ -114,17 +114,19 @@ impl Ranking<'_> {
         best((0..self.targets.len()).flat_map(of_target).collect(), limit)
     }
 
-    fn by_vector(&self, limit: usize) -> Scores {
-        best((0..self.targets.len()).flat_map(|target| self.nearest(target, limit)).collect(), limit)
+    /// As [`bailiwick_rank::Vectors::candidates`], only the first `sure` are searched for.
+    fn by_vector(&self, limit: usize, sure: usize) -> Scores {
+        best((0..self.targets.len()).flat_map(|target| self.nearest(target, limit, sure)).collect(), limit)
     }
 
     /// A passage scores as its best window, so more windows than passages may be needed.
-    fn nearest(&self, target: usize, limit: usize) -> Scores {
+    fn nearest(&self, target: usize, limit: usize, sure: usize) -> Scores {
         let Target { seen: Seen { index, .. }, vector } = self.targets[target];
         let (Some(vectors), Some(query)) = (&index.rows.vectors, vector) else { return Vec::new() };
         let mut wanted = limit;
         loop {
-            let windows = vectors.nearest(query, &self.eligible[target].windows, wanted);
+            let windows =
+                vectors.candidates(query, self.eligible[target].windows(), wanted, sure + wanted - limit);
             let mut scores: Scores = windows
                 .iter()
                 .map(|hit| (self.passage(target, index.rows.passage_of(hit.row)), hit.score))

@@ -11,29 +11,10 @@ use bailiwick_rank::{Mask, Totals};
 use crate::fate::Fates;
 use crate::lineage::Tie;
 use crate::memo::{Memo, Weigh};
-use crate::rows::Span;
+use crate::rows::{RowSet, Span};
 use crate::{Index, Life, Slot};
 
 static SERIALS: AtomicU64 = AtomicU64::new(1);
-
-/// Some records, with their rows.
-#[derive(Clone, Default)]
-pub(crate) struct RowSet {
-    pub passages: Mask,
-    pub windows: Mask,
-}
-
-impl RowSet {
-    pub fn insert(&mut self, span: &Span) {
-        self.passages.insert_range(span.passages.clone());
-        self.windows.insert_range(span.windows.clone());
-    }
-
-    pub fn remove(&mut self, span: &Span) {
-        self.passages.remove_range(span.passages.clone());
-        self.windows.remove_range(span.windows.clone());
-    }
-}
 
 #[derive(Clone)]
 pub struct View {
@@ -67,8 +48,11 @@ pub struct Seen<'a> {
 
 impl Weigh<Digest> for View {
     fn bytes(&self, _: &Digest) -> usize {
-        let masks = [&self.audiences, &self.records, &self.rows.passages, &self.rows.windows];
-        size_of::<Self>() + 64 + masks.into_iter().map(Mask::heap_bytes).sum::<usize>()
+        size_of::<Self>()
+            + 64
+            + self.audiences.heap_bytes()
+            + self.records.heap_bytes()
+            + self.rows.heap_bytes()
     }
 }
 

@@ -75,10 +75,12 @@ fn from_hex<const N: usize>(text: &str) -> Result<[u8; N], Error> {
     valid.then_some(bytes).ok_or_else(|| Error::invalid("not an id that this server issued"))
 }
 
-fn write_hex(bytes: &[u8; 16], f: &mut fmt::Formatter<'_>) -> fmt::Result {
+/// Of up to 16 bytes.
+fn write_hex(bytes: &[u8], f: &mut fmt::Formatter<'_>) -> fmt::Result {
     let mut text = [0; 32];
-    hex::encode_to_slice(bytes, &mut text).map_err(|_| fmt::Error)?;
-    f.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)
+    let text = text.get_mut(..2 * bytes.len()).ok_or(fmt::Error)?;
+    hex::encode_to_slice(bytes, text).map_err(|_| fmt::Error)?;
+    f.write_str(str::from_utf8(text).map_err(|_| fmt::Error)?)
 }
 
 /// A record, or one chunk of a document. A chunk's id holds its document's, so it needs no lookup table.
@@ -110,7 +112,7 @@ impl FromStr for HitId {
 impl fmt::Display for HitId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write_hex(&self.record.0, f)?;
-        self.chunk.map_or(Ok(()), |chunk| write!(f, "-{chunk:016x}"))
+        self.chunk.map_or(Ok(()), |chunk| f.write_str("-").and_then(|()| write_hex(&chunk.to_be_bytes(), f)))
     }
 }
 

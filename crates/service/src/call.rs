@@ -5,7 +5,7 @@ mod presume;
 use std::sync::Arc;
 
 use bailiwick_audit::{Action, Event, Grantee, Outcome, Pending, Pseudonym, Touch, revision_of};
-use bailiwick_model::{Error, Id, Name, Principal, Record, RequestId, Result, Role, TenantId, Time};
+use bailiwick_model::{Error, HitId, Id, Name, Principal, Record, RequestId, Result, Role, TenantId, Time};
 use bailiwick_policy::{Clause, Scope};
 use bailiwick_seal::Hasher;
 use bailiwick_store::{Committed, Expect, Head, Op, Reach, Usage, tenant_gone};
@@ -352,13 +352,18 @@ impl Call<'_> {
 
     /// Notes a record that was returned or changed. The caller may add to the note.
     pub fn touch(&mut self, record: &Record, clause: Clause) -> &mut Touch {
+        self.touch_text(record, record.id.into(), &record.content.sha256, clause)
+    }
+
+    /// The same, under an id and with the hash of a text, which for a chunk are its own.
+    pub fn touch_text(&mut self, record: &Record, id: HitId, text: &str, clause: Clause) -> &mut Touch {
         let _timed = self.service.trails.stopwatch();
         self.event.records.push_mut(Touch {
             version: Some(record.version),
             revision: Some(revision_of(record)),
-            hash: Some(Hasher::salted(record.salt).add(&record.content.sha256).finish()),
+            hash: Some(Hasher::salted(record.salt).add(text).finish()),
             clause: Some(clause),
-            ..Touch::asked(record.id)
+            ..Touch::asked(id)
         })
     }
 

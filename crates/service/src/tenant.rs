@@ -13,7 +13,7 @@ mod winners;
 use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 use bailiwick_ledger::Book;
 use bailiwick_model::directory::{Entry, Retention, Section};
@@ -59,6 +59,8 @@ pub struct Tenant {
     replaying: Mutex<Option<std::thread::ThreadId>>,
     /// Held exclusively by a write that keeps losing races, and shared by the others while they commit.
     pub turns: RwLock<()>,
+    /// How many more searches ask the store for its head first, rather than presume it.
+    pub wary_calls: AtomicU32,
     entries: RwLock<Entries>,
     scopes: Mutex<Cache<Digest, Arc<Scope>, ByPrincipals>>,
     /// Loaded by the first search or list.
@@ -120,6 +122,7 @@ impl Tenant {
             heeded: AtomicU64::new(0),
             replaying: Mutex::default(),
             turns: RwLock::default(),
+            wary_calls: AtomicU32::new(0),
             entries,
             scopes: Mutex::new(Cache::with_weighter(CACHED_PRINCIPALS, ByPrincipals)),
             index: RwLock::default(),

@@ -77,6 +77,11 @@ pub trait Store: Send + Sync {
 
 /// One tenant's data.
 pub trait TenantStore: Send + Sync {
+    /// Whether asking for the head costs far less than a search does.
+    fn is_near(&self) -> bool {
+        false
+    }
+
     /// The last commit. Every request asks, so it must be quick.
     fn head(&self) -> Result<Head>;
 

@@ -39,7 +39,8 @@ impl Ranking<'_> {
         let depth = limit.max(fusion::DEPTH);
         let candidate = |passage, is_found, keyword| Candidate { passage, is_found, keyword, cosine: None };
         let by_keyword = self.by_keyword(bm25, depth).into_iter().map(|(one, score)| (one, Some(score)));
-        let by_vector = self.by_vector(depth).into_iter().map(|(one, _)| (one, None));
+        let by_vector =
+            self.by_vector(depth, limit.max(fusion::SURE)).into_iter().map(|(one, _)| (one, None));
         let mut candidates: Vec<_> =
             by_keyword.chain(by_vector).map(|(one, keyword)| candidate(one, true, keyword)).collect();
         keep_first_of_each(&mut candidates);
@@ -60,8 +61,10 @@ impl Ranking<'_> {
                 let lenders = borrowed.iter().map(|loan| (loan.from, loan.weight));
                 one.keyword = Some(bm25.score(one.passage.target, one.passage.row, lenders));
             }
-            one.cosine = self.cosine(one.passage);
         }
+        candidates
+            .chunk_by_mut(|a, b| a.passage.target == b.passage.target)
+            .for_each(|some| self.add_cosines(some));
 
         let scale = Scale::new(
             candidates.iter().filter_map(|one| one.keyword),
@@ -112,11 +115,20 @@ impl Ranking<'_> {
         weighed.into_iter().for_each(|(score, weighed)| *score = weighed / best_after * best_before);
     }
 
-    fn cosine(&self, Passage { target, slot, row }: Passage) -> Option<f32> {
-        let (index, query) = (self.targets[target].seen.index, self.targets[target].vector?);
-        let vectors = index.rows.vectors.as_ref()?;
-        let windows = index.rows.windows_of(row, &index.entries[slot as usize].span);
-        windows.map(|window| vectors.score(query, window)).reduce(f32::max)
+    /// For candidates of one target, all at once so that their rows can be fetched ahead.
+    fn add_cosines(&self, candidates: &mut [Candidate]) {
+        let Some(target) = candidates.first().map(|one| &self.targets[one.passage.target]) else { return };
+        let index = target.seen.index;
+        let (Some(vectors), Some(query)) = (&index.rows.vectors, target.vector) else { return };
+        let windows_of = |Candidate { passage, .. }: &Candidate| {
+            index.rows.windows_of(passage.row, &index.entries[passage.slot as usize].span)
+        };
+        let windows = Vec::from_iter(candidates.iter().map(windows_of));
+        let mut scores =
+            vectors.scores(query, &Vec::from_iter(windows.iter().cloned().flatten())).into_iter();
+        for (one, windows) in candidates.iter_mut().zip(windows) {
+            one.cosine = scores.by_ref().take(windows.len()).reduce(f32::max);
+        }
     }
 }
 

@@ -61,18 +61,24 @@ impl Vectors {
     /// The `k` visible rows with the highest cosine, and every row that ties with the k-th, best first.
     /// A query of other dimensions finds nothing.
     pub fn nearest(&self, query: &Query, visible: &Mask, k: usize) -> Vec<Scored> {
+        self.candidates(query, visible, k, k)
+    }
+
+    /// The same for the first `sure` of them. The rest are the best that were met on the way, which costs far less.
+    pub fn candidates(&self, query: &Query, visible: &Mask, k: usize, sure: usize) -> Vec<Scored> {
         if k == 0 || query.dimensions != self.codec.dimensions() {
             return Vec::new();
         }
-        search::nearest(self, query, visible, k)
+        search::nearest(self, query, visible, k, sure)
     }
 
-    /// The score that `nearest` gives `row`; zero past the end, or for a query of other dimensions.
-    pub fn score(&self, query: &Query, row: Row) -> f32 {
-        let mut score = 0.0;
-        if (row as usize) < self.len() && query.dimensions == self.codec.dimensions() {
-            search::score(self, query, &[row], |_, found| score = found);
+    /// The scores that `nearest` gives these rows; none if one is past the end, or for a query of other dimensions.
+    pub fn scores(&self, query: &Query, rows: &[Row]) -> Vec<f32> {
+        let mut scores = Vec::with_capacity(rows.len());
+        if rows.iter().all(|&row| (row as usize) < self.len()) && query.dimensions == self.codec.dimensions()
+        {
+            search::score(self, query, rows, |_, score| scores.push(score));
         }
-        score
+        scores
     }
 }

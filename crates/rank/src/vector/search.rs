@@ -39,39 +39,67 @@ thread_local! {
     static SCRATCH: Cell<Scratch> = Cell::default();
 }
 
-pub(super) fn nearest(vectors: &Vectors, query: &Query, visible: &Mask, k: usize) -> Vec<Scored> {
+pub(super) fn nearest(
+    vectors: &Vectors,
+    query: &Query,
+    visible: &Mask,
+    k: usize,
+    sure: usize,
+) -> Vec<Scored> {
     let Scratch { mut sieve, mut bands } = SCRATCH.take();
-    let (mut best, enough) = (Best::new(k), UNSIEVED.max(k.saturating_mul(4)));
-    let blocks = (0..vectors.len().div_ceil(BLOCK)).map(|block| rows_of_block(visible, block, vectors.len()));
-    let mut count = 0;
-    let is_many = blocks.clone().any(|rows| {
-        count += vectors.kernel.count(&rows) as usize;
-        count > enough
-    });
+    let (mut leaders, enough) = (Leaders::new(k, sure), UNSIEVED.max(k.saturating_mul(4)));
     bands.rows.clear();
-    for (first, rows) in (0..).step_by(BLOCK).zip(blocks).take_while(|_| !is_many) {
-        rows.for_each(|at| bands.rows.push(first + at));
-    }
-    if count <= FEW.max(k.saturating_mul(4)) {
-        score(vectors, query, &bands.rows, |row, score| best.offer(row, score));
+    let is_many = (0..vectors.len().div_ceil(BLOCK)).any(|block| {
+        let rows = rows_of_block(visible, block, vectors.len());
+        if rows.any() {
+            rows.for_each(|at| bands.rows.push((block * BLOCK) as Row + at));
+        }
+        bands.rows.len() > enough
+    });
+    if bands.rows.len() <= FEW.max(k.saturating_mul(4)) {
+        score(vectors, query, &bands.rows, |row, score| leaders.all.offer(row, score));
     } else if !is_many {
-        bands.score_the_likely(vectors, query, &mut best);
+        bands.score_the_likely(vectors, query, &mut leaders);
     } else {
+        bands.rows.clear();
         sieve.fill(vectors, &query.voters, visible);
         while let Some(next) = sieve.next() {
-            let tolerated = best.kth().map_or(u8::MAX, |kth| query.voters.tolerated(kth));
+            let tolerated = leaders.bar().map_or(u8::MAX, |bar| query.voters.tolerated(bar));
             if next > tolerated {
                 break;
             }
             sieve.take(vectors, tolerated.min(next + SIEVE_STEP - 1), &mut bands.rows);
-            // A k-th score from too few rows is low, and would let in many that need no look.
+            // A bar from too few rows is low, and would let in many that need no look.
             if tolerated < u8::MAX || bands.rows.len() / 8 >= k || sieve.next().is_none() {
-                bands.score_the_likely(vectors, query, &mut best);
+                bands.score_the_likely(vectors, query, &mut leaders);
             }
         }
     }
     SCRATCH.set(Scratch { sieve, bands });
-    best.finish()
+    leaders.all.finish()
+}
+
+/// The best `k` rows so far, and apart from them the best `sure`, if those are fewer.
+struct Leaders {
+    all: Best,
+    sure: Option<Best>,
+}
+
+impl Leaders {
+    fn new(k: usize, sure: usize) -> Self {
+        Self { all: Best::new(k), sure: (1..k).contains(&sure).then(|| Best::new(sure)) }
+    }
+
+    #[inline]
+    fn offer(&mut self, row: Row, score: f32) {
+        self.all.offer(row, score);
+        self.sure.iter_mut().for_each(|sure| sure.offer(row, score));
+    }
+
+    /// The score that a row must be able to reach to be worth a look. There is none until `k` are scored.
+    fn bar(&mut self) -> Option<f32> {
+        self.all.kth().and_then(|kth| self.sure.as_mut().map_or(Some(kth), Best::kth))
+    }
 }
 
 #[derive(Default)]
@@ -83,22 +111,22 @@ struct Bands {
 
 impl Bands {
     /// Uses up `rows`.
-    fn score_the_likely(&mut self, vectors: &Vectors, query: &Query, best: &mut Best) {
+    fn score_the_likely(&mut self, vectors: &Vectors, query: &Query, leaders: &mut Leaders) {
         let (coarse, count, mut scored) = (&query.coarse, self.rows.len(), 0);
         self.estimates.resize(count, 0);
         vectors.kernel.estimates(&vectors.table, coarse, &self.rows, &mut self.estimates);
         let step = coarse.error(0.0) * coarse.one;
         while let Some(high) = self.estimates.iter().copied().max().map(f64::from) {
-            let (cut, low) = match best.kth().map(f64::from) {
+            let (cut, low) = match leaders.bar().map(f64::from) {
                 None => (f64::MIN, high - 2.0 * step),
-                Some(kth) => {
-                    let cut = ((kth - MARGIN * coarse.error(kth)) * coarse.one).floor() - 1.0;
+                Some(bar) => {
+                    let cut = ((bar - MARGIN * coarse.error(bar)) * coarse.one).floor() - 1.0;
                     // Where the signs separate little, one pass in storage order beats several thin ones.
                     (cut, if scored > BATCH { cut } else { cut.max(high - step) })
                 }
             };
             self.split(cut as i32, low as i32);
-            score(vectors, query, &self.band, |row, score| best.offer(row, score));
+            score(vectors, query, &self.band, |row, score| leaders.offer(row, score));
             scored += self.band.len();
         }
     }

@@ -81,7 +81,7 @@ fn scores_are_close_to_the_cosine() {
         for from in &all {
             let query = codec.query(from).unwrap();
             for (row, to) in (0..).zip(&all) {
-                let score = f64::from(vectors.score(&query, row));
+                let score = f64::from(vectors.scores(&query, &[row])[0]);
                 assert!((score - cosine(from, to)).abs() < allowed, "{dimensions}: {score}");
                 assert!(score.abs() <= 1.0);
             }

@@ -40,11 +40,11 @@ fn hidden_rows_and_row_order_change_nothing() {
             });
             for query in &queries {
                 let query = codec.query(query).unwrap();
-                for k in [1, 10, 100] {
+                for (k, sure) in [(1, 1), (10, 10), (100, 100), (50, 10)] {
                     let [a, b, alone] = worlds.each_ref().map(|(vectors, mixed)| {
-                        let hits = vectors.nearest(&query, &mixed.visible, k);
+                        let hits = vectors.candidates(&query, &mixed.visible, k, sure);
                         assert!(hits.len() >= k.min(count));
-                        assert!(hits.iter().all(|hit| hit.score == vectors.score(&query, hit.row)));
+                        assert!(hits.iter().all(|hit| [hit.score] == *vectors.scores(&query, &[hit.row])));
                         mixed.canonical(&hits)
                     });
                     assert_eq!(a, alone, "{dimensions} dimensions, {count} rows");
@@ -89,15 +89,18 @@ fn recall_holds_on_awkward_data() {
         let codec = Codec::new(dimensions);
         let all = cloud.sample(&mut rng, 3000);
         let vectors = index(&codec, &encode(&codec, &all));
-        let mut found = 0;
+        let mut found = [0; 2];
         for query in cloud.sample(&mut rng, 100) {
             let exact =
                 (0..).zip(&all).map(|(row, vector)| Scored { row, score: cosine(&query, vector) as f32 });
             let truth = best_with_ties(exact.collect(), 10);
-            let hits = vectors.nearest(&codec.query(&query).unwrap(), &first(3000), 10);
-            found += hits[..10].iter().filter(|hit| truth.iter().any(|wanted| wanted.row == hit.row)).count();
+            for (found, k) in found.iter_mut().zip([10, 50]) {
+                let hits = vectors.candidates(&codec.query(&query).unwrap(), &first(3000), k, 10);
+                *found +=
+                    hits[..10].iter().filter(|hit| truth.iter().any(|wanted| wanted.row == hit.row)).count();
+            }
         }
-        assert!(found >= 980, "{name}: {found} of 1000");
+        assert!(found.iter().all(|found| *found >= 980), "{name}: {found:?} of 1000");
     }
 }
 
@@ -145,7 +148,7 @@ fn a_missing_row_or_a_foreign_query_matches_nothing() {
     let codec = Codec::new(100);
     let vectors = index(&codec, &encode(&codec, &[vec![1.0; 100]]));
     let (own, foreign) = (codec.query(&[1.0; 100]).unwrap(), Codec::new(99).query(&[1.0; 99]).unwrap());
-    assert_eq!((vectors.score(&own, 1), vectors.score(&foreign, 0)), (0.0, 0.0));
+    assert_eq!((vectors.scores(&own, &[0, 1]), vectors.scores(&foreign, &[0])), (vec![], vec![]));
     assert_eq!(vectors.nearest(&foreign, &first(1), 1), []);
     assert_eq!(vectors.nearest(&own, &Mask::new(), 1), []);
     assert_eq!(Vectors::new(&codec).nearest(&own, &first(500), 1), []);

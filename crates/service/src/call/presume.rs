@@ -3,8 +3,11 @@
 //! A call normally asks for the heads of its tenant and of the global corpus first. This kind begins with those
 //! that the process knows, and gets the true ones along with what it loads. Its answer counts only if they are the
 //! same, which is as good as having asked first. Otherwise it starts over in the normal way.
+//!
+//! Starting over ranks twice. So where the store is near, a process that was surprised asks first for a while.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bailiwick_audit::Action;
 use bailiwick_model::{Result, TenantId};
@@ -13,6 +16,13 @@ use bailiwick_store::{Head, Part, Position, tenant_gone};
 use super::{Call, busy};
 use crate::tenant::{Reader, Tenant};
 use crate::{Caller, Service};
+
+/// How many calls ask first after a surprise.
+const WARY_CALLS: u32 = 256;
+
+fn note_surprise(tenant: &Tenant) {
+    tenant.wary_calls.store(if tenant.store.is_near() { WARY_CALLS } else { 0 }, Relaxed);
+}
 
 impl Service {
     /// `run` must not write. If it does not call [`Call::confirming_reader`], the heads are asked for after it.
@@ -28,6 +38,13 @@ impl Service {
             return self.call(caller, action, run);
         };
         self.disk.make_room();
+        if own.0.wary_calls.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
+            let (tenant, head) = self.fresh(caller.credential.tenant.as_ref())?;
+            if head != own.1 {
+                note_surprise(&tenant);
+            }
+            return self.call_in((tenant, head), caller, action, run);
+        }
         self.call_in(own, caller, action, |call| {
             let presumed = (call.head, global.1);
             call.presumed_global = Some(global);
@@ -41,6 +58,7 @@ impl Service {
             } else if call.tenant.is_newer_than(caller) {
                 return Err(tenant_gone());
             }
+            note_surprise(&call.tenant);
             (call.event.records, call.event.cached) = (Vec::new(), None);
             call.refresh().and_then(|()| run(call))
         })

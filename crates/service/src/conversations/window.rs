@@ -51,7 +51,7 @@ impl Call<'_> {
         let reader = self.reader(&tenant)?;
         for &id in pending {
             let found = reader.record(Find::Id(id))?.filter(|turn| turn.record.sources.is_empty());
-            let Some(Stored { position, stamp, record }) =
+            let Some(Stored { position, stamp, record, .. }) =
                 found.filter(|turn| self.scope.knows_of(&turn.record, Sources::Readable, self.now))
             else {
                 next.skipped.push(id);

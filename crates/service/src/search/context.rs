@@ -1,7 +1,7 @@
 //! The turns around a hit, and the budget of tokens that they share with the hits.
 
 use bailiwick_model::api::{Context, Hit, Search};
-use bailiwick_model::{Result, is_turn};
+use bailiwick_model::{Limits, Result, is_turn};
 use bailiwick_policy::Lens;
 use bailiwick_store::Find;
 use bailiwick_text::estimate_tokens;
@@ -16,12 +16,12 @@ pub struct Budget {
     /// A text did not fit, so the answer ends.
     is_spent: bool,
     /// Of the turns around the hits.
-    turns: Option<Weight>,
+    turns: Weight,
 }
 
 impl Budget {
-    pub fn new(max_tokens: Option<usize>) -> Self {
-        Self { left: max_tokens, is_spent: false, turns: None }
+    pub fn new(max_tokens: Option<usize>, limits: &Limits) -> Self {
+        Self { left: max_tokens, is_spent: false, turns: Weight::new(limits) }
     }
 
     pub fn affords(&mut self, text: &str) -> bool {
@@ -55,7 +55,7 @@ impl Call<'_> {
             let stored = reader.record(Find::Position(near.position))?;
             let current = stored.filter(|stored| stored.record.version == near.version);
             if let Some(Stored { record, .. }) = &current {
-                budget.turns.get_or_insert_with(|| Weight::new(&self.service.limits)).add(record)?;
+                budget.turns.add(record)?;
             }
             match current.map(|stored| self.present_node(reader, stored)).transpose()?.flatten() {
                 None => whole = false,

@@ -4,7 +4,6 @@ use bailiwick_index::Ranked;
 use bailiwick_model::api::{Hit, HitKind, Search};
 use bailiwick_model::{HitId, Kind, Record, Result};
 use bailiwick_policy::Lens;
-use bailiwick_seal::Hasher;
 
 use super::Corpus;
 use super::context::Budget;
@@ -42,7 +41,7 @@ impl Call<'_> {
                 .push(Some((winners.load(&reader, Weight::new(&self.service.limits))?.into_iter(), reader)));
         }
         let (mut hits, mut whole, mut budget) =
-            (Vec::with_capacity(ranked.len()), true, Budget::new(request.max_tokens));
+            (Vec::with_capacity(ranked.len()), true, Budget::new(request.max_tokens, &self.service.limits));
         for one in ranked {
             let Some((loaded, reader)) = &mut sources[one.target] else { continue };
             let Some(mut hit) =
@@ -76,12 +75,8 @@ impl Call<'_> {
         let (mut record, withheld, _) = readable.into_parts();
         let is_chunk = record.kind == Kind::Document;
         let id = HitId { record: record.id, chunk: is_chunk.then_some(passage.id) };
-        let (service, touch) = (self.service, self.touch(&record, clause));
-        touch.received = true;
-        if is_chunk {
-            let _timed = service.trails.stopwatch();
-            (touch.id, touch.hash) = (id, Some(Hasher::salted(record.salt).add(&passage.text).finish()));
-        }
+        let text = if is_chunk { &passage.text } else { &record.content.sha256 };
+        self.touch_text(&record, id, text, clause).received = true;
         Ok(Some(Hit {
             id,
             kind: HitKind::of(record.kind),

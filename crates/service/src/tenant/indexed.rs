@@ -18,7 +18,8 @@ use crate::content::Generation;
 
 /// An index that is further behind than this many records is loaded afresh, which needs no second copy of them.
 const MOST_TO_CATCH_UP: usize = 50_000;
-const SCAN_BATCH: usize = 256;
+/// Batches that may wait to be indexed, so that a wait for the disk leaves the other thread with work.
+const READ_AHEAD: usize = 8;
 /// The share of the memory budget that one tenant's cached views may take.
 const VIEW_SHARE: usize = 16;
 
@@ -161,25 +162,21 @@ impl Tenant {
             }
             self.within_budget(&index).map(drop)
         };
-        let after = |batch: &[(Stored, Features)]| batch.last().map(|(stored, _)| stored.position);
-        let first = reader.scan_with_features(0, SCAN_BATCH)?;
-        let mut batch =
-            after(&first).map_or(Ok(Vec::new()), |last| reader.scan_with_features(last, SCAN_BATCH))?;
-        add(first)?;
-        if batch.is_empty() {
+        let mut batches = reader.batches_with_features().peekable();
+        batches.next().transpose()?.map_or(Ok(()), &mut add)?;
+        if batches.peek().is_none() {
             return Ok(index);
         }
         // Reading and opening take about as long as indexing, so each has a thread.
-        let (opened, to_add) = sync_channel(2);
+        let (opened, to_add) = sync_channel(READ_AHEAD);
         thread::scope(|threads| {
             let adder =
                 thread::Builder::new().spawn_scoped(threads, move || to_add.into_iter().try_for_each(add));
             let (adder, opened) = (adder.map_err(Error::internal)?, opened);
-            while let Some(last) = after(&batch) {
-                if opened.send(batch).is_err() {
+            for batch in batches {
+                if opened.send(batch?).is_err() {
                     break;
                 }
-                batch = reader.scan_with_features(last, SCAN_BATCH)?;
             }
             drop(opened);
             adder.join().map_err(|_| Error::internal("the index could not be built"))?

@@ -14,14 +14,17 @@ use crate::content::{Generation, Layout, Text};
 use crate::records::Home;
 use crate::weight::Weight;
 
-/// On average, for a batch that is to stay small.
-const PASSAGES_PER_RECORD: usize = 16;
+/// The records of a batch, and the passages at which one ends early.
+const BATCH: usize = 256;
+const BATCH_PASSAGES: usize = 16 * BATCH;
 
 #[derive(Clone)]
 pub struct Stored {
     pub position: Position,
     pub stamp: Stamp,
     pub record: Record,
+    /// Of its row.
+    pub bytes: usize,
 }
 
 pub struct Reader<'a> {
@@ -30,7 +33,7 @@ pub struct Reader<'a> {
     pub layout: Option<StampedLayout>,
     pub retention: Arc<Retention>,
     pub(super) reach: Reach,
-    pub(super) snapshot: Box<dyn Snapshot + 'a>,
+    snapshot: Box<dyn Snapshot + 'a>,
 }
 
 impl Tenant {
@@ -102,12 +105,20 @@ impl Reader<'_> {
 
     /// A record's first passages.
     fn passages(&self, position: Position, record: &Record, count: usize) -> Result<Vec<Passage>> {
+        self.passages_at(&Vec::from_iter((0..count as u32).map(|ordinal| (position, record, ordinal))))
+    }
+
+    /// Each by its record and its ordinal.
+    pub(super) fn passages_at(&self, places: &[(Position, &Record, u32)]) -> Result<Vec<Passage>> {
         let generation = self.layout()?.generation;
-        let wanted = Vec::from_iter(
-            (0..count as u32).map(|ordinal| (position, Part::Passage(generation.side(), ordinal))),
-        );
-        let found = self.snapshot.parts(&wanted)?.into_iter().zip(wanted);
-        found.map(|(sealed, (_, part))| self.tenant.open_part(record, generation, part, sealed)).collect()
+        let part = |ordinal| Part::Passage(generation.side(), ordinal);
+        let wanted = Vec::from_iter(places.iter().map(|&(position, _, ordinal)| (position, part(ordinal))));
+        let found = self.snapshot.parts(&wanted)?.into_iter().zip(places);
+        found
+            .map(|(sealed, &(_, record, ordinal))| {
+                self.tenant.open_part(record, generation, part(ordinal), sealed)
+            })
+            .collect()
     }
 
     pub fn record(&self, wanted: Find) -> Result<Option<Stored>> {
@@ -159,7 +170,7 @@ impl Reader<'_> {
     pub fn each(&self, mut visit: impl FnMut(Stored) -> Result<()>) -> Result<()> {
         let mut after = 0;
         loop {
-            let batch = self.scan(after, 256)?;
+            let batch = self.scan(after, BATCH)?;
             let Some(last) = batch.last() else { return Ok(()) };
             after = last.position;
             batch.into_iter().try_for_each(&mut visit)?;
@@ -170,19 +181,25 @@ impl Reader<'_> {
         self.snapshot.scan(after, limit)?.into_iter().map(|row| self.open(row)).collect()
     }
 
-    /// Up to `limit` records, and fewer if they are long.
-    pub fn scan_with_features(&self, after: Position, limit: usize) -> Result<Vec<(Stored, Features)>> {
-        let (mut batch, mut passages) = (Vec::new(), 0);
-        for row in self.snapshot.scan(after, limit)? {
-            let stored = self.open(row)?;
-            let features = self.features(&stored)?;
-            passages += features.passages.len();
-            batch.push((stored, features));
-            if passages > limit * PASSAGES_PER_RECORD {
-                break;
+    /// Every record, oldest first.
+    pub fn batches_with_features(&self) -> impl Iterator<Item = Result<Vec<(Stored, Features)>>> {
+        let (mut rows, mut after) = (Vec::<RecordRow>::new().into_iter(), 0);
+        let mut next = move || {
+            if rows.as_slice().is_empty() {
+                rows = self.snapshot.scan(after, BATCH)?.into_iter();
             }
-        }
-        Ok(batch)
+            let (mut batch, mut passages) = (Vec::with_capacity(rows.len()), 0);
+            while passages < BATCH_PASSAGES
+                && let Some(row) = rows.next()
+            {
+                let stored = self.open(row)?;
+                let features = self.features(&stored)?;
+                (after, passages) = (stored.position, passages + features.passages.len());
+                batch.push((stored, features));
+            }
+            Result::Ok(Some(batch).filter(|batch| !batch.is_empty()))
+        };
+        std::iter::from_fn(move || next().transpose())
     }
 
     pub fn features(&self, stored: &Stored) -> Result<Features> {
@@ -231,8 +248,8 @@ impl Reader<'_> {
     }
 
     fn open(&self, row: RecordRow) -> Result<Stored> {
-        let record = self.with_retention(self.tenant.open_record(row.id, row.sealed)?);
-        Ok(Stored { position: row.position, stamp: row.stamp, record })
+        let (bytes, record) = (row.sealed.len(), self.tenant.open_record(row.id, row.sealed)?);
+        Ok(Stored { position: row.position, stamp: row.stamp, record: self.with_retention(record), bytes })
     }
 
     pub(super) fn with_retention(&self, record: Record) -> Record {

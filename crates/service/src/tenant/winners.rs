@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bailiwick_index::Ranked;
 use bailiwick_model::{Record, RecordId, Result};
 use bailiwick_store::{Find, Head, Part, Position};
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::opened::Kept;
 use super::{Passage, Reader, Tenant};
@@ -18,25 +18,28 @@ pub struct Winners<'a> {
     generation: Generation,
     head: Head,
     kept: HashMap<RecordId, Arc<Kept>>,
+    /// Those whose passage is not kept.
+    lacking: Vec<&'a Ranked>,
 }
 
 impl<'a> Winners<'a> {
     /// For a snapshot at `head`.
     pub fn new(tenant: &Tenant, head: Head, generation: Generation, ranked: &'a [&'a Ranked]) -> Self {
-        let kept = tenant.with_opened(head, |opened| opened.get(ranked.iter().map(|one| one.id.record)));
-        Self { ranked, generation, head, kept: kept.unwrap_or_default() }
-    }
-
-    fn lacking(&self) -> impl Iterator<Item = &'a Ranked> {
-        let is_kept = |one: &Ranked| {
-            self.kept.get(&one.id.record).is_some_and(|kept| kept.passage(one.ordinal).is_some())
-        };
-        self.ranked.iter().copied().filter(move |one| !is_kept(one))
+        let mut kept = HashMap::with_capacity(ranked.len());
+        tenant.with_opened(head, |opened| {
+            kept.extend(ranked.iter().filter_map(|one| Some((one.id.record, opened.get(one.id.record)?))));
+        });
+        let lacks =
+            |one: &&Ranked| kept.get(&one.id.record).is_none_or(|kept| kept.passage(one.ordinal).is_none());
+        Self { lacking: ranked.iter().copied().filter(lacks).collect(), ranked, generation, head, kept }
     }
 
     /// The parts that must come from the store.
     pub fn wanted(&self) -> Vec<(Position, Part)> {
-        self.lacking().map(|one| (one.position, Part::Passage(self.generation.side(), one.ordinal))).collect()
+        self.lacking
+            .iter()
+            .map(|one| (one.position, Part::Passage(self.generation.side(), one.ordinal)))
+            .collect()
     }
 
     /// In their order, with `None` for one that is gone, out of reach, or no longer what was ranked.
@@ -45,14 +48,12 @@ impl<'a> Winners<'a> {
         if (reader.head, generation) != (self.head, Some(self.generation)) {
             return Ok(vec![None; self.ranked.len()]);
         }
-        if self.lacking().next().is_some() {
+        if !self.lacking.is_empty() {
             self.fetch(reader, weight.clone())?;
         }
         let mut loaded = Vec::with_capacity(self.ranked.len());
         for one in self.ranked {
-            let is_good =
-                |kept: &&Arc<Kept>| kept.record.content.digest == one.content && reader.reaches(&kept.record);
-            let kept = self.kept.get(&one.id.record).filter(is_good);
+            let kept = self.as_ranked(one).filter(|kept| reader.reaches(&kept.record));
             let found = kept.and_then(|kept| Some((&kept.record, kept.passage(one.ordinal)?)));
             found.map_or(Ok(()), |(record, _)| weight.add(record))?;
             loaded.push(
@@ -62,29 +63,30 @@ impl<'a> Winners<'a> {
         Ok(loaded)
     }
 
+    fn as_ranked(&self, one: &Ranked) -> Option<&Kept> {
+        self.kept
+            .get(&one.id.record)
+            .map(|kept| &**kept)
+            .filter(|kept| kept.record.content.digest == one.content)
+    }
+
     fn fetch(&mut self, reader: &Reader, mut weight: Weight) -> Result<()> {
-        let (lacking, wanted, mut asked) =
-            (Vec::from_iter(self.lacking()), self.wanted(), HashSet::default());
-        let unknown = lacking
-            .iter()
-            .filter(|one| asked.insert(one.id.record) && !self.kept.contains_key(&one.id.record));
-        let unknown = Vec::from_iter(unknown.map(|one| Find::Position(one.position)));
-        for row in reader.snapshot.records(&unknown)?.into_iter().flatten() {
-            let (bytes, record) = (row.sealed.len(), reader.tenant.open_record(row.id, row.sealed)?);
-            weight.add(&record)?;
-            self.kept.insert(row.id, Kept::new(record, bytes).into());
+        let mut asked = HashSet::default();
+        let is_unknown =
+            |one: &&&Ranked| asked.insert(one.id.record) && !self.kept.contains_key(&one.id.record);
+        let unknown =
+            Vec::from_iter(self.lacking.iter().filter(is_unknown).map(|one| Find::Position(one.position)));
+        for stored in reader.records_within(&unknown, &mut weight)?.into_iter().flatten() {
+            self.kept.insert(stored.record.id, Kept::new(stored).into());
         }
-        for ((one, (_, part)), sealed) in
-            lacking.into_iter().zip(&wanted).zip(reader.snapshot.parts(&wanted)?)
-        {
-            let is_as_ranked = |kept: &&mut Arc<Kept>| kept.record.content.digest == one.content;
-            let Some(kept) = self.kept.get_mut(&one.id.record).filter(is_as_ranked) else { continue };
-            let bytes = sealed.as_ref().map_or(0, Vec::len);
-            let passage = reader.tenant.open_part(&kept.record, self.generation, *part, sealed)?;
-            Arc::make_mut(kept).add(one.ordinal, bytes, passage);
+        let place =
+            |&one: &&'a Ranked| Some((one, (one.position, &self.as_ranked(one)?.record, one.ordinal)));
+        let (found, places): (Vec<&Ranked>, Vec<_>) = self.lacking.iter().filter_map(place).unzip();
+        for (one, passage) in found.into_iter().zip(reader.passages_at(&places)?) {
+            self.kept.entry(one.id.record).and_modify(|kept| Arc::make_mut(kept).add(one.ordinal, passage));
         }
         let fetched = asked.iter().filter_map(|id| self.kept.get(id).cloned());
-        reader.tenant.with_opened(self.head, |opened| opened.keep(fetched));
+        reader.tenant.with_opened(self.head, |opened| fetched.for_each(|kept| opened.keep(kept)));
         Ok(())
     }
 }

@@ -1,5 +1,7 @@
 //! Applying commits: rows, the change log and the audit event, in one transaction.
 
+use std::collections::BTreeMap;
+
 use bailiwick_model::{Digest, Error, Id, RecordId, Result};
 use rusqlite::{Connection, TransactionBehavior, params};
 
@@ -27,7 +29,9 @@ fn apply(db: &Connection, Commit { reach, expect, ops, event }: Commit) -> Resul
     let logged = Logged::of(&ops);
     (head.sequence, head.nonce) = (head.sequence + 1, Id::random());
     head.policy_version += logged.policy_versions;
-    ops.into_iter().try_for_each(|op| run(db, reach, op, &mut head))?;
+    let mut unwritten = Parts::default();
+    ops.into_iter().try_for_each(|op| run(db, reach, op, &mut head, &mut unwritten))?;
+    unwritten.write(db)?;
     log(db, head, &logged)?;
     if head.sequence.cast_signed() % Logged::PRUNED_EVERY == 0 {
         execute(db, "DELETE FROM changes WHERE sequence < ?", [head.sequence.cast_signed() - Logged::KEPT])?;
@@ -43,7 +47,7 @@ pub fn log(db: &Connection, head: Head, Logged { records, entries, .. }: &Logged
     execute(db, "INSERT INTO changes VALUES (?, ?, ?, ?, ?, 0, ?, ?)", values).map(drop)
 }
 
-fn run(db: &Connection, reach: Reach, op: Op, head: &mut Head) -> Result<()> {
+fn run(db: &Connection, reach: Reach, op: Op, head: &mut Head, unwritten: &mut Parts) -> Result<()> {
     let (sequence, Usage { records, bytes }) = (head.sequence.cast_signed(), &mut head.usage);
     let in_reach =
         |id| Result::Ok(find(db, id)?.filter(|(_, fleet)| reach.includes(*fleet)).map(|(at, _)| at));
@@ -62,7 +66,7 @@ fn run(db: &Connection, reach: Reach, op: Op, head: &mut Head) -> Result<()> {
                     let sql =
                         "UPDATE records SET key = ?2, stamp = ?3, sealed = ?4, fleet = ?5 WHERE id = ?1";
                     execute(db, sql, values)?;
-                    (position, before + if parts.is_some() { clear(db, position)? } else { 0 })
+                    (position, before + if parts.is_some() { clear(db, position, unwritten)? } else { 0 })
                 }
                 None => {
                     let sql = "INSERT INTO records (id, key, stamp, sealed, fleet) VALUES (?, ?, ?, ?, ?)";
@@ -71,18 +75,20 @@ fn run(db: &Connection, reach: Reach, op: Op, head: &mut Head) -> Result<()> {
                     (db.last_insert_rowid().cast_unsigned(), 0)
                 }
             };
-            insert_parts(db, position, parts.unwrap_or_default()).map(|()| freed)?
+            unwritten.add(position, parts.unwrap_or_default());
+            freed
         }
         Op::Delete(id) => {
             let Some(position) = in_reach(id)? else { return Ok(()) };
             *records = records.saturating_sub(1);
             let sql = "DELETE FROM records WHERE position = ? RETURNING length(sealed)";
-            clear(db, position)? + delete(db, sql, &[position.cast_signed()])?
+            clear(db, position, unwritten)? + delete(db, sql, &[position.cast_signed()])?
         }
         Op::Stage { id, side, parts } => {
             let Some(position) = in_reach(id)? else { return Ok(()) };
-            let freed = clear_side(db, position, side)?;
-            insert_parts(db, position, parts).map(|()| freed)?
+            let freed = clear_side(db, position, side, unwritten)?;
+            unwritten.add(position, parts);
+            freed
         }
         Op::Entry(slot, Some(sealed)) => {
             let sql = "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)";
@@ -115,29 +121,53 @@ fn find(db: &Connection, id: RecordId) -> Result<Option<(Position, Digest)>> {
     one(db, sql, [id.0], |row| Ok((unsigned(row, 0)?, Digest(row.get(1)?))))
 }
 
-pub fn insert_parts(db: &Connection, position: Position, parts: Vec<(Part, Vec<u8>)>) -> Result<()> {
-    for (part, sealed) in parts {
-        let sql = match part {
-            Part::Body => "INSERT INTO bodies VALUES (?, ?)",
-            Part::Features(_) => "INSERT INTO features VALUES (?, ?)",
-            Part::Passage(..) => "INSERT INTO passages VALUES (?, ?)",
-        };
-        execute(db, sql, params![slot(position, part), sealed])?;
+/// Parts that wait for the end of their commit, to be written table by table. The pages that an index is loaded from
+/// then lie together in the file, where the system reads ahead; mixed with the others, each is a trip to the disk.
+#[derive(Default)]
+pub struct Parts(BTreeMap<Position, Vec<(Part, Vec<u8>)>>);
+
+impl Parts {
+    pub fn add(&mut self, position: Position, parts: impl IntoIterator<Item = (Part, Vec<u8>)>) {
+        self.0.entry(position).or_default().extend(parts);
     }
-    Ok(())
+
+    pub fn write(&mut self, db: &Connection) -> Result<()> {
+        let all = std::mem::take(&mut self.0).into_iter().flat_map(|(position, parts)| {
+            parts.into_iter().map(move |(part, sealed)| {
+                let table = match part {
+                    Part::Features(_) => (0, "INSERT INTO features VALUES (?, ?)"),
+                    Part::Passage(..) => (1, "INSERT INTO passages VALUES (?, ?)"),
+                    Part::Body => (2, "INSERT INTO bodies VALUES (?, ?)"),
+                };
+                (table, slot(position, part), sealed)
+            })
+        });
+        let mut all = Vec::from_iter(all);
+        all.sort_unstable_by_key(|((table, _), slot, _)| (*table, *slot));
+        all.into_iter()
+            .try_for_each(|((_, sql), slot, sealed)| execute(db, sql, params![slot, sealed]).map(drop))
+    }
+
+    /// Before a record's parts are deleted, in case the same commit has added some.
+    fn settle(&mut self, db: &Connection, position: Position) -> Result<()> {
+        Self(self.0.remove_entry(&position).into_iter().collect()).write(db)
+    }
 }
 
 /// Returns how many bytes went, as do the two below.
-fn clear(db: &Connection, position: Position) -> Result<u64> {
+fn clear(db: &Connection, position: Position, unwritten: &mut Parts) -> Result<u64> {
+    let sides =
+        clear_side(db, position, Side(false), unwritten)? + clear_side(db, position, Side(true), unwritten)?;
     let body = delete(
         db,
         "DELETE FROM bodies WHERE slot = ? RETURNING length(sealed)",
         &[slot(position, Part::Body)],
     )?;
-    Ok(body + clear_side(db, position, Side(false))? + clear_side(db, position, Side(true))?)
+    Ok(sides + body)
 }
 
-fn clear_side(db: &Connection, position: Position, side: Side) -> Result<u64> {
+fn clear_side(db: &Connection, position: Position, side: Side, unwritten: &mut Parts) -> Result<u64> {
+    unwritten.settle(db, position)?;
     let (features, first) = (slot(position, Part::Features(side)), slot(position, Part::Passage(side, 0)));
     let passages = "DELETE FROM passages WHERE slot >= ? AND slot < ? RETURNING length(sealed)";
     Ok(delete(db, "DELETE FROM features WHERE slot = ? RETURNING length(sealed)", &[features])?

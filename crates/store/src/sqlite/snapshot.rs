@@ -1,5 +1,7 @@
 //! Reading a tenant's records.
 
+use std::cell::Cell;
+
 use bailiwick_model::{Digest, Error, Id, RecordId, Result};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
@@ -18,11 +20,13 @@ pub struct Reader<'a> {
     tenant: &'a SqliteTenant,
     connection: Option<Connection>,
     reach: Reach,
+    /// A scan fills the cache with pages that no request will want.
+    has_scanned: Cell<bool>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(tenant: &'a SqliteTenant, connection: Connection) -> Self {
-        Self { tenant, connection: Some(connection), reach: Reach::Tenant }
+        Self { tenant, connection: Some(connection), reach: Reach::Tenant, has_scanned: Cell::default() }
     }
 
     pub fn connection(&self) -> Result<&Connection> {
@@ -46,6 +50,9 @@ impl Drop for Reader<'_> {
         let ended =
             |connection: &Connection| connection.is_autocommit() || execute(connection, "COMMIT", []).is_ok();
         if let Some(connection) = self.connection.take().filter(ended) {
+            if self.has_scanned.get() {
+                _ = connection.release_memory();
+            }
             self.tenant.give_back(connection);
         }
     }
@@ -169,6 +176,7 @@ impl Snapshot for Reader<'_> {
     }
 
     fn scan(&self, after: Position, limit: usize) -> Result<Vec<RecordRow>> {
+        self.has_scanned.set(true);
         let sql = concat!(select_records!(), "position > ? ORDER BY position");
         let mut statement = self.connection()?.prepare_cached(sql).or_fail()?;
         let rows = statement.query_map([after.cast_signed()], |row| self.in_reach(row)).or_fail()?;

@@ -70,6 +70,15 @@ impl Lazy {
         self.database.is_on_disk() || self.connection.lock().is_some()
     }
 
+    /// Frees the pages and statements that the connection holds, unless it is in use. A server has several of these
+    /// for each tenant, and reading a page again takes nothing beside a sync.
+    pub fn rest(&self) {
+        if let Some(Some(connection)) = self.connection.try_lock().as_deref() {
+            connection.flush_prepared_statement_cache();
+            _ = connection.release_memory();
+        }
+    }
+
     fn lock_with(
         &self,
         open: fn(&Database) -> Result<Connection>,
@@ -130,6 +139,7 @@ impl SqliteTenant {
             // The log keeps the room that the failed transaction took, which the next may need elsewhere.
             _ = truncate_log(&writer);
         }
+        _ = writer.release_memory();
         applied
     }
 
@@ -142,6 +152,10 @@ impl SqliteTenant {
 }
 
 impl TenantStore for SqliteTenant {
+    fn is_near(&self) -> bool {
+        true
+    }
+
     fn head(&self) -> Result<Head> {
         head(self.reader()?.connection()?)
     }

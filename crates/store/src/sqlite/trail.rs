@@ -222,6 +222,10 @@ impl Trail for SqliteTenant {
                 Recent::Table(table) => self.read_table(chain, table, table::bytes)?,
             };
         }
-        Ok(bytes + self.events.archive.bytes()? + self.events.postings.bytes()?)
+        bytes += self.events.archive.bytes()? + self.events.postings.bytes()?;
+        [&self.writer, &self.audit, &self.events.archive.0, &self.events.postings.0]
+            .into_iter()
+            .for_each(Lazy::rest);
+        Ok(bytes)
     }
 }

@@ -4,7 +4,7 @@ use bailiwick_audit::Tip;
 use bailiwick_model::{Digest, Result};
 use rusqlite::{Connection, Row, params};
 
-use super::commit::{insert_parts, log};
+use super::commit::{Parts, log};
 use super::database::Failure;
 use super::snapshot::{entry_row, execute, last_commit, one, record_row, unsigned};
 use super::tenant::{SqliteTenant, pseudonym_row};
@@ -91,9 +91,11 @@ pub fn load(tenant: &SqliteTenant, piece: Piece) -> Result<()> {
                 execute(&db, "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", values)?;
             }
         }
-        Piece::Parts(parts) => parts
-            .into_iter()
-            .try_for_each(|(position, part, sealed)| insert_parts(&db, position, vec![(part, sealed)]))?,
+        Piece::Parts(parts) => {
+            let mut unwritten = Parts::default();
+            parts.into_iter().for_each(|(position, part, sealed)| unwritten.add(position, [(part, sealed)]));
+            unwritten.write(&db)?;
+        }
         Piece::Entries(entries) => {
             for entry in entries {
                 let values = params![entry.slot.0, entry.stamp.cast_signed(), entry.sealed];

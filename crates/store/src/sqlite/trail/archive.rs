@@ -22,7 +22,7 @@ const SCHEMA: Schema = Schema {
         CREATE TABLE chains (chain TEXT PRIMARY KEY, number INTEGER NOT NULL, hash BLOB NOT NULL) STRICT;",
 };
 
-pub struct Archive(Lazy);
+pub struct Archive(pub(super) Lazy);
 
 fn block_after(db: &Connection, chain: &str, after: u64) -> Result<Option<Block>> {
     let sql = "SELECT first, last, lines FROM blocks WHERE chain = ? AND last > ? ORDER BY last LIMIT 1";

@@ -43,7 +43,7 @@ const FIND_BACKWARDS: &str = "SELECT at, chain, number FROM postings
                               WHERE run = ? AND key = ? AND (at, chain, number) < (?, ?, ?) AND at >= ?
                               ORDER BY at DESC, chain DESC, number DESC LIMIT ?";
 
-pub struct Postings(Lazy);
+pub struct Postings(pub(super) Lazy);
 
 type Visitor<'a> = &'a mut dyn FnMut(Result<Link>) -> Result<bool>;
 
