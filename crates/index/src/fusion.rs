@@ -4,10 +4,14 @@
 //! by rank, this keeps how far ahead a match is, so an exact identifier beats a vague likeness.
 
 /// How many of the best by each score become candidates, at least.
-pub const DEPTH: usize = 50;
-/// How many of the nearest vectors are sure to be among them, at least. A passage further down needs the query's words
-/// to win, and those make it a candidate anyway.
-pub const SURE: usize = 10;
+const DEPTH: usize = 50;
+/// How many of those by vector are searched for. The others seldom win, and are the best that the search meets.
+const SURE: usize = 20;
+
+/// Both, for a number of hits. They stay as they are up to `DEPTH`, so that a short answer begins a longer one.
+pub fn depths(limit: usize) -> (usize, usize) {
+    if limit <= DEPTH { (DEPTH, SURE) } else { (limit, limit) }
+}
 
 /// Cosines that all lie closer together than this say little, and are not stretched to look decisive.
 const LEAST_COSINE_RANGE: f32 = 0.1;

@@ -49,6 +49,7 @@ impl Seen<'_> {
             _ => None,
         };
         let of_kind = shelf.unwrap_or(visible);
+        let mut waiting;
         let is_wanted = |slot: &Slot| self.is_among(*slot, among) && index.passes(*slot, narrowing);
         let slots: Box<dyn Iterator<Item = Slot>> = match (among, &narrowing.key) {
             (Among::Newest, _) => Box::new(visible.common(of_kind, 0..before).rev()),
@@ -61,23 +62,25 @@ impl Seen<'_> {
                 Box::new(index.by_key.range((hash, first)..=(hash, Slot::MAX)).map(|&(_, slot)| slot))
             }
             (Among::Visible | Among::Contested(_), None) => match Tag::implied(narrowing) {
-                Some(tag) => Box::new(shelves.with(tag, visible, first..end)),
+                Some(tag) => Box::new(shelves.with(tag, [visible, of_kind], first..end)),
                 None => Box::new(visible.common(of_kind, first..end)),
             },
             (Among::VisibleOr(_), None) => match (Tag::implied(narrowing), shelf) {
-                (Some(tag), Some(shelf)) => Box::new(shelves.with(tag, shelf, first..end)),
-                (None, Some(shelf)) => Box::new(shelf.within(first..end)),
+                (Some(tag), Some(shelf)) => Box::new(shelves.with(tag, [shelf, shelf], first..end)),
+                (None, Some(shelf)) => Box::new(shelf.common(shelf, first..end)),
                 (_, None) => Box::new(first..end),
             },
             (Among::Held, None) => Box::new(visible.common(&shelves.held, first..end)),
-            (Among::Kept(State::Stale, ..), None) => {
-                let resting = &index.lineage.conditional;
-                Box::new(resting.common(shelf.unwrap_or(resting), first..end))
-            }
-            (Among::Kept(State::Quarantined, ..), None) => {
-                let replaced = index.successors.keys().filter_map(|id| index.slots.get(id).copied());
-                let waiting = shelves.held.iter().chain(replaced).filter(|slot| *slot >= first);
-                Box::new(BTreeSet::from_iter(waiting).into_iter())
+            (Among::Kept(state, ..), None) => {
+                let candidates = match state {
+                    State::Stale => &index.lineage.conditional,
+                    State::Quarantined => {
+                        waiting = shelves.held.clone();
+                        waiting.extend(index.successors.keys().filter_map(|id| index.slots.get(id).copied()));
+                        &waiting
+                    }
+                };
+                Box::new(candidates.common(shelf.unwrap_or(candidates), first..end))
             }
         };
         slots.filter(is_wanted).take(limit).map(|slot| self.listed(slot)).collect()

@@ -66,19 +66,19 @@ impl Shelves {
         self.tagged.range((tag, 0)..(tag, before)).rev().map(|&(_, slot)| slot)
     }
 
-    /// Those of `among` that may have a tag, oldest first. Each side skips ahead to the other's next, so the
+    /// Those in both of `among` that may have a tag, oldest first. Each side skips ahead to the other's next, so the
     /// smaller sets the cost.
     pub fn with<'a>(
         &'a self,
         tag: Tag,
-        among: &'a Mask,
+        among: [&'a Mask; 2],
         mut within: Range<Slot>,
     ) -> impl Iterator<Item = Slot> + use<'a> {
         let tag = tag.hashed();
         std::iter::from_fn(move || {
             loop {
                 let &(_, tagged) = self.tagged.range((tag, within.start)..(tag, within.end)).next()?;
-                within.start = among.within(tagged..within.end).next()?;
+                within.start = among[0].common(among[1], tagged..within.end).next()?;
                 if within.start == tagged {
                     within.start += 1;
                     return Some(tagged);

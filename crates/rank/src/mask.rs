@@ -81,11 +81,6 @@ impl Mask {
         rows.filter(move |row| within.contains(row))
     }
 
-    /// The rows within a range, in ascending order.
-    pub fn within(&self, range: Range<Row>) -> impl DoubleEndedIterator<Item = Row> + '_ {
-        self.common(self, range)
-    }
-
     pub fn union_with(&mut self, other: &Mask) {
         self.grow(other.words.len());
         self.words.iter_mut().zip(&other.words).for_each(|(mine, theirs)| *mine |= theirs);

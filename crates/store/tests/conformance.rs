@@ -161,6 +161,14 @@ fn parts_are_kept_replaced_staged_and_deleted_with_their_record(store: &dyn Stor
         [None, None, None]
     );
     assert_eq!(part(&*tenant, at + 1, Part::Passage(A, 0)), Some(vec![9]));
+
+    // The same within one commit.
+    let (kept, gone) = (RecordId::random(), RecordId::random());
+    apply(&*tenant, vec![put(kept, None, 6), put(gone, None, 6), put(kept, None, 7), Op::Delete(gone)]);
+    let at = find(&*tenant, Find::Id(kept)).unwrap().position;
+    let left =
+        [(at, 6), (at, 7), (at + 1, 6)].map(|(at, ordinal)| part(&*tenant, at, Part::Passage(A, ordinal)));
+    assert_eq!(left, [None, Some(vec![7]), None]);
 }
 
 fn positions_follow_creation_and_are_never_reused(store: &dyn Store) {

@@ -163,6 +163,24 @@ fn lists_run_oldest_first_in_pages_and_narrow() {
 }
 
 #[test]
+fn a_list_by_session_or_dataset_skips_what_is_hidden_and_follows_a_change() {
+    let world = World::new();
+    let (ana, bo) = (world.member("ana"), world.member("bo"));
+    let mut paths = Vec::new();
+    for n in 0..9 {
+        let (session, dataset) = (format!("s{}", n % 2), format!("d{}", n % 3));
+        let memory = json!({"text": n.to_string(), "session": session, "dataset": dataset});
+        bo.remember(memory.clone());
+        paths.push(ana.remember(memory));
+    }
+    let listed = |query: &str| texts(&ana.list(&format!("/v1/memories?limit=2&{query}"))).concat();
+    assert_eq!(["session=s0", "dataset=d1", "session=s1&dataset=d0"].map(listed), ["02468", "147", "3"]);
+    ana.patch(&paths[4], json!({"session": "s1"})).ok();
+    ana.delete(&paths[7]).ok();
+    assert_eq!(["session=s0", "session=s1", "dataset=d1"].map(listed), ["0268", "1345", "14"]);
+}
+
+#[test]
 fn members_and_curators_change_only_what_is_theirs() {
     let world = World::new();
     let (ana, bo, sync) = (world.member("ana"), world.member("bo"), world.curator());

@@ -36,11 +36,10 @@ struct Loan {
 
 impl Ranking<'_> {
     pub(super) fn by_both(&self, wording: &Wording, bm25: &Bm25, limit: usize) -> Scores {
-        let depth = limit.max(fusion::DEPTH);
+        let (depth, sure) = fusion::depths(limit);
         let candidate = |passage, is_found, keyword| Candidate { passage, is_found, keyword, cosine: None };
         let by_keyword = self.by_keyword(bm25, depth).into_iter().map(|(one, score)| (one, Some(score)));
-        let by_vector =
-            self.by_vector(depth, limit.max(fusion::SURE)).into_iter().map(|(one, _)| (one, None));
+        let by_vector = self.by_vector(depth, sure).into_iter().map(|(one, _)| (one, None));
         let mut candidates: Vec<_> =
             by_keyword.chain(by_vector).map(|(one, keyword)| candidate(one, true, keyword)).collect();
         keep_first_of_each(&mut candidates);

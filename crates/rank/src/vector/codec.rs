@@ -111,7 +111,15 @@ impl Codec {
         }
         let (planes, body) = code.split_at(self.width() / 4);
         let (signs, odd) = planes.split_at(self.width() / 8);
-        let (sum, squares) = sum_sizes(odd, body);
+        let (mut sum, mut squares) = (0, 0);
+        for (halves, &odd) in body.as_chunks::<8>().0.iter().zip(odd) {
+            for (bit, &half) in halves.iter().enumerate() {
+                let size = u32::from(half) * 2 + u32::from(odd & 1 << bit != 0);
+                sum += size;
+                squares += size * size;
+            }
+        }
+
         if sum == 0 {
             return Err(BadCode);
         }
@@ -174,22 +182,6 @@ impl Codec {
         unit.iter_mut().for_each(|value| *value = (f64::from(*value) * scale) as f32);
         Ok(unit)
     }
-}
-
-/// The sum of a code's sizes, and that of their squares. It is written to vectorise, for loading.
-fn sum_sizes(odd: &[u8], halves: &[u8]) -> (u32, u32) {
-    let (mut sum, mut squares) = (0, 0);
-    for (halves, odd) in halves.as_chunks::<64>().0.iter().zip(odd.as_chunks::<8>().0) {
-        // Each bit gets a byte.
-        let spread = |bits: u8| (u64::from(bits) * 0x0101_0101_0101_0101) & 0x8040_2010_0804_0201;
-        let odd = odd.map(|bits| spread(bits).to_le_bytes());
-        for (&half, &odd) in halves.iter().zip(odd.as_flattened()) {
-            let size = i32::from(i16::from(half) * 2 + i16::from(odd != 0));
-            sum += size;
-            squares += (size * size) as u32;
-        }
-    }
-    (sum as u32, squares)
 }
 
 fn signs(values: &[f32]) -> impl Iterator<Item = u8> {

@@ -43,7 +43,10 @@ impl Kept {
 impl Weigh<RecordId> for Kept {
     fn bytes(&self, _: &RecordId) -> usize {
         let of_passage = |one @ (_, passage): &(u32, Passage)| {
-            size_of_val(one) + passage.text.len() + passage.heading.as_ref().map_or(0, String::len)
+            let labels = [&passage.heading, &passage.place.attachment, &passage.place.sheet];
+            size_of_val(one)
+                + passage.text.len()
+                + labels.into_iter().flatten().map(String::len).sum::<usize>()
         };
         size_of::<Self>() + self.bytes + self.passages.iter().map(of_passage).sum::<usize>()
     }

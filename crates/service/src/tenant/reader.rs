@@ -14,9 +14,10 @@ use crate::content::{Generation, Layout, Text};
 use crate::records::Home;
 use crate::weight::Weight;
 
-/// The records of a batch, and the passages at which one ends early.
+/// The records of a batch, and the passages and bytes of rows at which one ends early.
 const BATCH: usize = 256;
 const BATCH_PASSAGES: usize = 16 * BATCH;
+const BATCH_BYTES: usize = 512 << 10;
 
 #[derive(Clone)]
 pub struct Stored {
@@ -188,13 +189,15 @@ impl Reader<'_> {
             if rows.as_slice().is_empty() {
                 rows = self.snapshot.scan(after, BATCH)?.into_iter();
             }
-            let (mut batch, mut passages) = (Vec::with_capacity(rows.len()), 0);
+            let (mut batch, mut passages, mut bytes) = (Vec::with_capacity(rows.len()), 0, 0);
             while passages < BATCH_PASSAGES
+                && bytes < BATCH_BYTES
                 && let Some(row) = rows.next()
             {
                 let stored = self.open(row)?;
                 let features = self.features(&stored)?;
-                (after, passages) = (stored.position, passages + features.passages.len());
+                (after, passages, bytes) =
+                    (stored.position, passages + features.passages.len(), bytes + stored.bytes);
                 batch.push((stored, features));
             }
             Result::Ok(Some(batch).filter(|batch| !batch.is_empty()))

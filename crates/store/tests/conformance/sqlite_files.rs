@@ -77,3 +77,19 @@ fn removing_a_tenant_leaves_no_copy_of_its_key() {
     assert!(!holds_key());
     assert!(!folder.path().join(format!("tenants/{}", row.id)).exists());
 }
+
+#[test]
+fn what_an_index_loads_of_one_commit_lies_together_in_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Sqlite::open(folder.path()).unwrap();
+    let (id, tenant) = tenant(&store, "acme");
+    let large = |_| {
+        let parts = Some(vec![(Part::Body, vec![1; 8000]), (Part::Features(A), vec![2; 3000])]);
+        Op::Put { id: RecordId::random(), key: None, fleet: Digest::default(), sealed: vec![3], parts }
+    };
+    apply(&*tenant, (0..100).map(large).collect());
+    let db = rusqlite::Connection::open(folder.path().join(format!("tenants/{id}/records.db"))).unwrap();
+    let sql =
+        "SELECT max(pageno) - min(pageno) + 1 FROM dbstat WHERE name = 'features' AND pagetype = 'leaf'";
+    assert_eq!(db.query_row(sql, [], |row| row.get(0)), Ok(100));
+}
