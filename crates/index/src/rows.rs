@@ -168,7 +168,7 @@ mod tests {
         both.insert(&long);
         assert_eq!((rows(&both.passages), rows(both.windows())), (vec![0, 1, 2], vec![0, 1, 2, 3, 4]));
         both.remove(&Span { passages: 0..1, windows: 0..1 });
-        assert!(short.heap_bytes() < both.heap_bytes());
+        assert!(short.windows.is_none());
         for (mut one, other) in [(short.clone(), &both), (both.clone(), &short)] {
             one.intersect_with(other);
             assert_eq!((rows(&one.passages), rows(one.windows())), (vec![1], vec![1]));

@@ -105,20 +105,20 @@ fn filters_kinds_datasets_sessions_and_times_narrow() {
 
 #[test]
 fn a_short_hybrid_answer_is_the_start_of_a_longer_one() {
-    let (world, mut rng) = (World::with("embedder = 'byo:72'"), fastrand::Rng::with_seed(1));
-    let mut vector = || Vec::from_iter((0..72).map(|_| rng.f32() - 0.5));
+    let (world, mut rng) = (World::with("embedder = 'byo:384'"), fastrand::Rng::with_seed(1));
+    // A few lie so near the query that a search for those alone would hardly look at the others.
+    let mut chunk = |n| {
+        let vector = Vec::from_iter((0..384).map(|_| rng.f32() - if n < 25 { 0.0 } else { 0.5 }));
+        json!({"text": format!("w{n}"), "vector": vector})
+    };
     let ana = world.member("ana");
-    let chunks = Vec::from_iter((0..1000).map(|n| json!({"text": format!("w{n}"), "vector": vector()})));
-    ana.file(json!({"key": "k", "chunks": chunks}));
-    for _ in 0..5 {
-        let vector = vector();
-        let hits = |limit: usize| {
-            let request = json!({"query": "w1 w2", "vector": vector, "limit": limit});
-            ana.post("/v1/search", request).ok()["hits"].as_array().unwrap().clone()
-        };
-        let all = hits(50);
-        assert!([1, 10, 30].into_iter().all(|limit| hits(limit) == all[..limit]));
-    }
+    ana.file(json!({"key": "k", "chunks": Vec::from_iter((0..600).map(&mut chunk))}));
+    let hits = |limit: usize| {
+        let request = json!({"query": "w1 w2", "vector": vec![1.0; 384], "limit": limit});
+        ana.post("/v1/search", request).ok()["hits"].as_array().unwrap().clone()
+    };
+    let all = hits(50);
+    assert!([1, 10, 30].into_iter().all(|limit| hits(limit) == all[..limit]));
 }
 
 #[test]
