@@ -52,6 +52,25 @@ pub struct Error {
     /// In seconds, for `Retry-After`.
     #[serde(skip)]
     pub retry_after: Option<u32>,
+    #[serde(skip)]
+    pub withheld: Option<Withheld>,
+}
+
+/// Why a tenant's key, which its customer keeps in a vault, is not to be had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Withheld {
+    #[error("the key of this tenant has been withdrawn: its vault refuses to unwrap it")]
+    Withdrawn,
+    #[error("the key of this tenant is in a vault that does not answer; try again shortly")]
+    OutOfReach,
+    #[error("the key of this tenant is in a vault, and this process has no [azure] identity to ask it with")]
+    NoIdentity,
+}
+
+impl Withheld {
+    pub fn error(self) -> Error {
+        Error { withheld: Some(self), ..Error::unavailable(self) }
+    }
 }
 
 macro_rules! constructors {
@@ -64,7 +83,13 @@ macro_rules! constructors {
 
 impl Error {
     pub fn new(code: Code, message: impl Display) -> Self {
-        Self { code, message: message.to_string(), retry_after: None }
+        Self { code, message: message.to_string(), retry_after: None, withheld: None }
+    }
+
+    /// The same error in other words.
+    #[must_use]
+    pub fn reworded(&self, message: impl Display) -> Self {
+        Self { message: message.to_string(), ..*self }
     }
 
     constructors! {

@@ -24,7 +24,7 @@ mod work;
 
 pub use access::{Access, Audience, Privilege, Share};
 pub use conversation::{Extraction, ExtractionStatus, Tally};
-pub use error::{Code, Error, Result};
+pub use error::{Code, Error, Result, Withheld};
 pub use filter::{Facts, Filter};
 pub use graph::{Claim, Fraction, Payload, Rescore, Source};
 pub use id::{Digest, HitId, Id, RecordId, RequestId, TenantId};

@@ -19,7 +19,7 @@ const FIRST_ADMIN_LASTS: std::time::Duration = std::time::Duration::from_secs(15
 
 /// For work that goes through all tenants. `None` names the global corpus.
 pub(crate) fn in_tenant(name: Option<&Name>, error: &Error) -> Error {
-    Error::new(error.code, format!("{:?}: {error}", name.map_or("the global corpus", |name| name)))
+    error.reworded(format!("{:?}: {error}", name.map_or("the global corpus", |name| name)))
 }
 
 impl Service {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bailiwick_config::{Config, KeyVault, VaultKey, Wrapped};
-use bailiwick_model::{Clock, Code, Error, Result, SystemClock, Time};
+use bailiwick_model::{Clock, Code, Error, Result, SystemClock, Time, Withheld};
 use bailiwick_seal::Secret;
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -14,27 +14,18 @@ const REST: Duration = Duration::from_secs(2);
 /// For another thread's question. A vault that hangs must not take up the threads that other tenants need.
 const WAIT: Duration = Duration::from_secs(1);
 
-const WITHDRAWN: &str = "the key of this tenant has been withdrawn: its vault refuses to unwrap it";
-const OUT_OF_REACH: &str = "the key of this tenant is in a vault that does not answer; try again shortly";
-const NO_IDENTITY: &str =
-    "the key of this tenant is in a vault, and this process has no [azure] identity to ask it with";
-
 pub fn is_withdrawn(error: &Error) -> bool {
-    error.message.ends_with(WITHDRAWN)
+    error.withheld == Some(Withheld::Withdrawn)
 }
 
 /// Whether a tenant cannot be opened for want of its customer's key.
 pub fn is_withheld(error: &Error) -> bool {
-    cause_of(error).is_some()
+    error.withheld.is_some()
 }
 
 /// Without what the vault has said, which is for the operator.
 pub fn for_callers(error: Error) -> Error {
-    cause_of(&error).map_or(error, Error::unavailable)
-}
-
-fn cause_of(error: &Error) -> Option<&'static str> {
-    [WITHDRAWN, OUT_OF_REACH, NO_IDENTITY].into_iter().find(|cause| error.message.ends_with(cause))
+    error.withheld.map_or(error, Withheld::error)
 }
 
 pub struct Vaults {
@@ -73,10 +64,10 @@ impl Vaults {
 
     /// Fails unless the vault also gives the secret back. Whoever has chosen the key is told what is wrong with it.
     pub fn wrap(&self, key: &VaultKey, secret: &Secret) -> Result<Wrapped> {
-        let wrapped = self
-            .vault()?
-            .wrap(key, secret.expose())
-            .map_err(|error| Error::unavailable(format!("{key}: {error}; {}", withheld(key, &error))))?;
+        let wrapped = self.vault()?.wrap(key, secret.expose()).map_err(|error| {
+            let cause = withheld(key, &error);
+            cause.reworded(format!("{key}: {error}; {cause}"))
+        })?;
         if self.unwrap(&wrapped)?.0 == *secret {
             Ok(wrapped)
         } else {
@@ -111,7 +102,7 @@ impl Vaults {
         }
         let Answers { secret, failure } = asked.answers.lock().clone();
         let usable = secret.filter(|(_, until)| self.clock.now() < *until);
-        usable.ok_or_else(|| failure.map_or_else(|| Error::unavailable(OUT_OF_REACH), |(error, _)| error))
+        usable.ok_or_else(|| failure.map_or_else(|| Withheld::OutOfReach.error(), |(error, _)| error))
     }
 
     /// Whether a third has passed of a use that ends then.
@@ -130,12 +121,12 @@ impl Vaults {
     }
 
     fn vault(&self) -> Result<&dyn KeyVault> {
-        self.vault.as_deref().ok_or_else(|| Error::unavailable(NO_IDENTITY))
+        self.vault.as_deref().ok_or_else(|| Withheld::NoIdentity.error())
     }
 }
 
 /// The log has the cause. The answer goes to the tenant's callers.
 fn withheld(key: &VaultKey, error: &Error) -> Error {
     tracing::error!(%key, %error, "a customer's key could not be used");
-    Error::unavailable(if error.code == Code::Forbidden { WITHDRAWN } else { OUT_OF_REACH })
+    Withheld::error(if error.code == Code::Forbidden { Withheld::Withdrawn } else { Withheld::OutOfReach })
 }
