@@ -11,6 +11,7 @@ mod inspect;
 mod lanes;
 mod moves;
 mod pool;
+mod replace;
 mod reseal;
 mod rotation;
 #[cfg(feature = "scratch")]
@@ -102,6 +103,25 @@ fn name_bytes(name: Option<&Name>) -> &[u8] {
     name.map_or(&[], |name| name.as_bytes())
 }
 
+/// Neither gives a row if the name is taken.
+fn enlisting(TenantRow { tenant, succeeds }: &TenantRow) -> [Statement<'_>; 2] {
+    // Two first runs at once both list the global corpus, whose id is fixed, so either key may conflict.
+    [
+        "INSERT INTO bailiwick.tenants VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING 1",
+        "UPDATE bailiwick.tenants SET id = $2, wrapped_key = $3, created_at = $4,
+                 removed_at = greatest(removed_at, $5), silo = NULL, moving = NULL
+             WHERE name = $1 AND wrapped_key IS NULL RETURNING 1",
+    ]
+    .map(|text| {
+        sql(text)
+            .with(name_bytes(tenant.name.as_ref()))
+            .with(&tenant.id.0[..])
+            .with(&*tenant.wrapped_key)
+            .with(tenant.created_at.micros())
+            .with(succeeds.map(Time::micros))
+    })
+}
+
 impl Store for Postgres {
     fn kind(&self) -> Name {
         Name::literal("postgres")
@@ -154,23 +174,8 @@ impl Store for Postgres {
         handle.make_way().map(|()| Arc::new(handle) as _)
     }
 
-    fn enlist(&self, TenantRow { tenant, succeeds }: &TenantRow) -> Result<bool> {
-        // Two first runs at once both list the global corpus, whose id is fixed, so either key may conflict.
-        let [insert, update] = [
-            "INSERT INTO bailiwick.tenants VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING 1",
-            "UPDATE bailiwick.tenants SET id = $2, wrapped_key = $3, created_at = $4,
-                 removed_at = greatest(removed_at, $5), silo = NULL, moving = NULL
-             WHERE name = $1 AND wrapped_key IS NULL RETURNING 1",
-        ]
-        .map(|text| {
-            sql(text)
-                .with(name_bytes(tenant.name.as_ref()))
-                .with(&tenant.id.0[..])
-                .with(&*tenant.wrapped_key)
-                .with(tenant.created_at.micros())
-                .with(succeeds.map(Time::micros))
-        });
-        Ok(!self.0.pool.write(Context::Install)?.commit(vec![insert, update])?.concat().is_empty())
+    fn enlist(&self, row: &TenantRow) -> Result<bool> {
+        Ok(!self.0.pool.write(Context::Install)?.commit(enlisting(row).into())?.concat().is_empty())
     }
 
     fn swap_key(&self, tenant: TenantId, expected: &[u8], new: &[u8]) -> Result<bool> {

@@ -4,19 +4,22 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bailiwick_config::Config;
+use bailiwick_ledger::{Ledger, copy_ledger};
 use bailiwick_model::{Clock, Error, Result};
-use bailiwick_store::sqlite::Sqlite;
+use bailiwick_store::sqlite::{Sqlite, sync_folder};
 use bailiwick_store::{State, Store, copy, tenant_gone};
 
 use super::backup::Copied;
-use super::{Passphrase, Restore, Restored, restore};
+use super::restore::needs_force;
+use super::staging::Staging;
+use super::{LEDGER, Passphrase, Restore, Restored, restore};
 use crate::cluster::{LEDGER_SETTING, connect};
-use crate::install::create_folder;
+use crate::install::{Install, create_folder, unusable};
 use crate::tenants::in_tenant;
 
 /// Each tenant as of one commit. Returns those that were copied.
-pub(super) fn copy_install(from: &dyn Store, to: &dyn Store) -> Result<Copied> {
-    let mut rows = Vec::new();
+pub(super) fn back_up(from: &dyn Store, to: &Path) -> Result<Copied> {
+    let (to, mut rows) = (Sqlite::for_copy(to)?, Vec::new());
     for row in from.tenants()? {
         let (id, arrival) = (row.tenant.id, to.receive(row.tenant.id)?);
         match copy(&*from.open(id), &*arrival) {
@@ -26,42 +29,73 @@ pub(super) fn copy_install(from: &dyn Store, to: &dyn Store) -> Result<Copied> {
         }
     }
     // Where the ledger is says nothing about another place.
-    for (name, value) in from.settings("")? {
-        if name != LEDGER_SETTING {
-            to.swap_setting(&name, to.setting(&name)?.as_deref(), Some(&value))?;
-        }
+    for (name, value) in from.settings("")?.into_iter().filter(|(name, _)| name != LEDGER_SETTING) {
+        to.swap_setting(&name, None, Some(&value))?;
     }
     rows.iter().try_for_each(|row| to.enlist(row).map(drop))?;
     Ok(rows.into_iter().map(|row| (row.tenant.id, row.tenant.name)).collect())
 }
 
-pub(super) fn back_up(from: &dyn Store, to: &Path) -> Result<Copied> {
-    copy_install(from, &Sqlite::for_copy(to)?)
-}
-
-/// Restores to a folder first, where the ledger is replayed, so the database gets nothing that was removed.
+/// Restores over a copy of the database in a folder, as over any data directory. One transaction then puts the
+/// result in the database's place, so that gets nothing that was removed, and a failure leaves it as it was.
 pub(super) fn restore_to_database(
     config: &Config,
     clock: Arc<dyn Clock>,
     order: &Restore,
     passphrase: Passphrase,
 ) -> Result<Restored> {
-    let ((store, _), data) = (connect(config)?, config.data_dir()?);
-    if !store.tenants()?.is_empty() {
-        return Err(Error::conflict(
-            "the database already holds data, which not even --force replaces; run `db init` on a new one, and restore to that",
-        ));
-    }
+    let (data, holds_data) = (config.data_dir()?, admit(config, order)?);
     create_folder(&data)?;
-    let staging = super::staging::Staging::begin(&data)?;
-    let folder = staging.folder.join("data");
-    let staged = Config {
-        database: None,
-        data: Some(folder.clone()),
-        ledger: Some(config.ledger_dir()?),
-        ..config.clone()
-    };
-    let restored = restore(&staged, clock, order, passphrase)?;
-    copy_install(&Sqlite::open(&folder)?, &*store)?;
-    crate::install::Install::connect(config).map(|_| restored)
+    let staging = Staging::begin(&data)?;
+    let (folder, staged_ledger) = (staging.folder.join("data"), staging.folder.join(LEDGER));
+    create_folder(&folder)?;
+    let shared = holds_data.then(|| copy_replaced(config, &folder)).transpose()?.flatten();
+    // The ledger has the trails' checkpoints, which must suit the old data for as long as that stays.
+    shared.iter().try_for_each(|shared| copy_ledger(shared.folder(), &staged_ledger))?;
+    let ledger = if shared.is_some() { staged_ledger.clone() } else { config.ledger_dir()? };
+    let staged =
+        Config { database: None, data: Some(folder.clone()), ledger: Some(ledger), ..config.clone() };
+    let mut restored = restore(&staged, clock.clone(), order, passphrase)?;
+    for trail in &mut restored.replaced_trails {
+        let kept = data.join(trail.strip_prefix(&folder).map_err(Error::internal)?);
+        let place = kept.parent().unwrap_or(&data);
+        create_folder(place)?;
+        std::fs::rename(&*trail, &kept).map_err(unusable(&data)).and_then(|()| sync_folder(place))?;
+        *trail = kept;
+    }
+    let leftovers = connect(config)?.0.replace_all(&Sqlite::open(&folder)?, clock.now())?;
+    if let Some(shared) = &shared {
+        // A command may have come and gone meanwhile, and removed something.
+        let staged = shared.beside(&staged_ledger);
+        shared.tenants()?.into_iter().try_for_each(|tenant| staged.of(tenant).absorb(&shared.of(tenant)))?;
+        copy_ledger(&staged_ledger, shared.folder())?;
+    }
+    let ledger = shared.map(|shared| shared.folder().into()).or_else(|| config.ledger.clone());
+    Install::connect(&Config { ledger, ..config.clone() })?;
+    leftovers.map(|()| restored)
+}
+
+/// Returns whether the database holds data.
+fn admit(config: &Config, order: &Restore) -> Result<bool> {
+    let (store, _) = connect(config)?;
+    if store.tenants()?.is_empty() {
+        Ok(false)
+    } else if order.tenant.is_some() {
+        Err(Error::conflict(
+            "--tenant needs a data directory or an empty database; restore there, then use `tenant export` and \
+             `tenant import`",
+        ))
+    } else if order.force {
+        store.refuse_if_in_use().map(|()| true)
+    } else {
+        Err(needs_force("the database already holds data"))
+    }
+}
+
+/// Returns the cluster's ledger, unless that is lost.
+fn copy_replaced(config: &Config, to: &Path) -> Result<Option<Ledger>> {
+    back_up(&*connect(config)?.0, to).map_err(|error| {
+        error.reworded(format!("what is to be replaced cannot be read ({error}); restore to a new database"))
+    })?;
+    Ok(Install::connect(config).ok().map(|install| install.ledger))
 }

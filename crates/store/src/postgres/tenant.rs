@@ -19,7 +19,7 @@ use crate::{
     TenantStore, Trail, Usage, moving, tenant_gone,
 };
 
-const DESTROY: &str = "SELECT bailiwick.destroy_tenant()";
+pub const DESTROY: &str = "SELECT bailiwick.destroy_tenant()";
 
 pub struct PostgresTenant {
     pub id: TenantId,
@@ -140,7 +140,7 @@ impl PostgresTenant {
         self.home()?.write(self.whole())?.commit(self.first_rows(State::Open).into()).map(drop)
     }
 
-    fn first_rows(&self, state: State) -> [Statement<'_>; 2] {
+    pub fn first_rows(&self, state: State) -> [Statement<'_>; 2] {
         let head = self.sql(
             "WITH head AS (
                 INSERT INTO bailiwick.heads (tenant, sequence, nonce, state, turn) VALUES ($1, 0, $2, $3, $4)
@@ -286,6 +286,6 @@ impl TenantStore for PostgresTenant {
     }
 
     fn load(&self, piece: Piece) -> Result<()> {
-        transfer::load(self, &piece)
+        self.change(true, transfer::loading(self, &piece))
     }
 }

@@ -4,7 +4,7 @@ use bailiwick_model::{Digest, Result};
 
 use super::pool::Use;
 use super::snapshot::{PAGE, each_page_of_entries, record_row};
-use super::statement::{Columns, id, only};
+use super::statement::{Columns, Statement, id, only};
 use super::tenant::{PostgresTenant, last_commit, pseudonym_row, select_head};
 use super::trail::release;
 use crate::copy::PIECE_BYTES;
@@ -88,8 +88,9 @@ fn dump_pseudonyms(tenant: &PostgresTenant, visit: Visitor) -> Result<()> {
     }
 }
 
-pub fn load(tenant: &PostgresTenant, piece: &Piece) -> Result<()> {
-    let statements = match piece {
+/// For a keeper's transaction.
+pub fn loading<'a>(tenant: &'a PostgresTenant, piece: &'a Piece) -> Vec<Statement<'a>> {
+    match piece {
         Piece::Records(rows) => vec![
             tenant
                 .sql("INSERT INTO bailiwick.records SELECT $1, * FROM unnest($2, $3, $4, $5, $6, $7)")
@@ -133,6 +134,5 @@ pub fn load(tenant: &PostgresTenant, piece: &Piece) -> Result<()> {
             vec![end.with(tip.number.cast_signed()).with(&tip.hash.0[..]), release(*chain, tip.number, false)]
         }
         Piece::Pseudonyms(rows) => vec![tenant.insert_pseudonyms(rows)],
-    };
-    tenant.change(true, statements)
+    }
 }

@@ -197,7 +197,7 @@ fn a_clusters_backup_restores_to_a_new_database_or_a_folder_without_what_was_rem
     let link = &link[link.find("/console").unwrap()..];
     install.run(&["backup", "backup"]);
     install.run(&["forget", &removed, "--token", &token]);
-    assert!(install.fails(&["restore", "backup", "--force"]).contains("already holds data"));
+    assert!(install.fails(&["restore", "backup"]).contains("already holds data; give --force"));
 
     let [backup, ledger] =
         ["backup", "data/ledger"].map(|path| install.folder.path().join(path).display().to_string());
@@ -217,6 +217,25 @@ fn a_clusters_backup_restores_to_a_new_database_or_a_folder_without_what_was_rem
     assert!(run(&["restore", &backup, "--ledger", &ledger]).status.success());
     let found = String::from_utf8(run(&["search", "walrus", "--token", &token]).stdout).unwrap();
     assert!(found.contains("walrus two") && !found.contains("removed"), "{found}");
+
+    install.run(&["tenant", "create", "later"]);
+    let (server, forced) = (install.serve(&[]), ["restore", "backup", "--force"]);
+    server.bearing(&token).remember(json!({"text": "walrus lost"}));
+    assert!(install.fails(&forced).contains("stop the servers first"));
+    drop(server);
+    // It fails with its very last statements.
+    let pool = install.cluster.as_ref().unwrap();
+    pool.database.execute(
+        "ALTER TABLE bailiwick.tenants ADD CONSTRAINT fault CHECK (wrapped_key IS NOT NULL) NOT VALID",
+    );
+    install.fails(&forced);
+    pool.database.execute("ALTER TABLE bailiwick.tenants DROP CONSTRAINT fault");
+    assert!(install.run(&["search", "walrus", "--token", &token]).contains("walrus lost"));
+    install.run(&["audit", "verify", "--tenant", "acme"]);
+    let before = (before.0, events(&install));
+    let said = install.run(&forced);
+    assert!(said.contains("\"later\" is not in the backup") && rows(&silo, "records") == 0, "{said}");
+    assert_intact(&install, &install.serve(&[]).bearing(&token), &before, &receipt);
 }
 
 #[test]
