@@ -31,7 +31,7 @@ pub enum Command {
         /// Go on even if there is no ledger; what was erased, deleted or revoked since the backup comes back
         #[arg(long)]
         without_ledger: bool,
-        /// Also bring back the readers and members that were taken away since the backup
+        /// Also bring back the access that was taken away since the backup
         #[arg(long)]
         old_access: bool,
     },
@@ -118,13 +118,16 @@ fn describe(restored: &Restored) -> String {
     let mut lines = vec![format!("Restored {tenants} as of {}.", restored.backup_created_at)];
     for tenant in &restored.tenants {
         let mut undone = tenant.undone.as_ref().map(describe_undone).unwrap_or_default();
-        let StillRevoked { entries, records } = tenant.still_revoked;
+        let StillRevoked { entries, records, ref closed } = tenant.still_revoked;
         if entries + records > 0 {
             let both = summary(records, entries);
             undone.push(format!(
                 "access that was taken away stays away in {both}; --old-access brings it back"
             ));
         }
+        undone.extend(closed.iter().map(|one| {
+            format!("record {} is closed by {:?}, until an admin opens it", one.id, one.placeholders)
+        }));
         if !undone.is_empty() {
             lines.push(
                 tenant.name.as_ref().map_or("In the global corpus:".into(), |name| format!("In {name:?}:")),

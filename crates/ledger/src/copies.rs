@@ -66,7 +66,7 @@ impl Ledger {
         if mirror.canonicalize().ok() == self.folder.canonicalize().ok() {
             return Err(Error::invalid("ledger_mirror: must be another folder than the ledger"));
         }
-        let there = Self::at(mirror, self.key.clone());
+        let there = self.beside(mirror);
         if there.is_used() && there.origins()?.is_empty() {
             return Err(Error::invalid(format!(
                 "ledger_mirror: {} holds the ledger of another install; name an empty folder",
@@ -105,7 +105,7 @@ impl Ledger {
             return Err(Error::unavailable(format!("the mirror {} is away ({error})", folder.display())));
         }
         self.check_mirror()?;
-        let mirror = Self::at(folder, self.key.clone());
+        let mirror = self.beside(folder);
         mirror.add_origins(&self.origins()?).map(|()| Some(mirror))
     }
 }
@@ -164,8 +164,7 @@ impl Book {
     pub fn level(&self) -> Result<bool> {
         match &self.ledger.mirror {
             Some(mirror)
-                if self.path.exists()
-                    || Ledger::at(mirror, self.ledger.key.clone()).of(self.tenant).path.exists() =>
+                if self.path.exists() || self.ledger.beside(mirror).of(self.tenant).path.exists() =>
             {
                 self.level_locked(&mut self.lock()?)
             }

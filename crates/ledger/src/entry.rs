@@ -35,6 +35,15 @@ pub enum Entry {
     },
     /// The hash of a service key's secret that was revoked or rotated.
     KeyRevoked(Digest),
+    /// With the records that it holds.
+    Incident {
+        id: RecordId,
+        at: Time,
+        held: Vec<RecordId>,
+    },
+    IncidentUndone(RecordId),
+    NarrowedRecord(crate::NarrowedRecord),
+    NarrowedEntry(crate::NarrowedEntry),
     /// Only in the book of the install's keys.
     Keys(crate::KeyFact),
 }

@@ -1,10 +1,11 @@
-//! What must stay removed. The ledger lives outside the database, so that a restore or a rollback does not take
+//! What must stay removed or revoked. The ledger lives outside the database, so that a restore or a rollback does not take
 //! it back too, and it is replayed over whatever the database then holds.
 //!
 //! Each tenant has one file that only grows, `TENANT-ID.ledger`. A line is one entry, sealed under the install's first
 //! master key, and written in base64. Entries hold ids and keyed hashes, never a person's name. The file `origins`
 //! tells copies of one ledger from a folder that was begun anew, or that is another install's.
 
+mod access;
 mod copies;
 mod entry;
 mod keys;
@@ -14,6 +15,7 @@ use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use access::{EntryLoss, NarrowedEntry, NarrowedRecord, Only, Party, RecordLoss};
 use bailiwick_model::{Error, Id, Result, TenantId};
 use bailiwick_seal::Key;
 use base64::Engine;

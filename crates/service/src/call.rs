@@ -276,6 +276,7 @@ impl Call<'_> {
                 self.event.alerts.clear();
                 self.refresh()?;
             }
+            self.withdrawals.clear();
             let Plan { mut expect, ops, answer } = plan(self)?;
             if ops.is_empty() {
                 return Ok(answer);

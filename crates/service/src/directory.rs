@@ -8,12 +8,13 @@ mod unlock;
 use bailiwick_audit::{Action, EntryChange, Grantee};
 use bailiwick_model::api::{Deleted, ListEntries, Named, Page};
 use bailiwick_model::directory::{Entry, EntryKind, Member, Section, Settings};
-use bailiwick_model::{Error, Name, Principal, Result, Role};
+use bailiwick_model::{Error, Name, Principal, Result, Role, Time};
 use bailiwick_policy::{Changes, Directory};
 use foldhash::HashSet;
 
 use crate::call::{Call, Plan};
 use crate::cursor::Cursors;
+use crate::forgetting::narrowed_entries;
 use crate::{Caller, Service};
 
 impl Service {
@@ -145,6 +146,8 @@ impl Call<'_> {
             if !dry_run {
                 call.refuse_read_only()?;
             }
+            // It must rise even if this node's clock is behind another's.
+            let at = call.now.max(Time::from_micros(tenant.last_narrowed()?.micros() + 1));
             let directory = tenant.directory();
             let changes = directory.plan(wanted(&directory)?, &call.service.limits)?;
             call.refuse_lock_out(&changes)?;
@@ -162,6 +165,7 @@ impl Call<'_> {
                 })
                 .collect();
             call.withdrawals = withdrawals(&directory, &changes);
+            let narrowed = narrowed_entries(&tenant, &directory, &changes, at);
             drop(directory);
             call.refuse_unseen_removal(&changes)?;
             let answer = notes.iter().map(|note| note.changed.clone()).collect();
@@ -170,7 +174,10 @@ impl Call<'_> {
             }
             call.note_changes(notes)?;
             call.watch_directory(&tenant.directory(), &changes);
-            Ok(Plan { expect: Vec::new(), ops: tenant.put_changes(changes)?, answer })
+            let mut ops = tenant.put_changes(changes)?;
+            ops.extend((!narrowed.is_empty()).then(|| tenant.put_narrowed(at)).transpose()?);
+            call.withdrawals.extend(narrowed.into_iter().map(bailiwick_ledger::Entry::NarrowedEntry));
+            Ok(Plan { expect: Vec::new(), ops, answer })
         })
     }
 
@@ -237,7 +244,7 @@ impl Call<'_> {
     }
 }
 
-/// What of some changes a restore must not undo.
+/// The deactivations and the revoked keys among some changes, which not even `--old-access` undoes.
 fn withdrawals(directory: &Directory, changes: &Changes) -> Vec<bailiwick_ledger::Entry> {
     let each =
         changes.iter().filter_map(|((section, name), new)| match (directory.entry(*section, name), new) {

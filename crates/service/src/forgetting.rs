@@ -9,6 +9,7 @@ mod erasure;
 mod export;
 mod mentions;
 mod names;
+mod narrowing;
 mod not_covered;
 mod reach;
 mod replay;
@@ -18,5 +19,7 @@ mod targets;
 mod work;
 
 pub(crate) use barred::Bar;
+pub use narrowing::StillRevoked;
+pub(crate) use narrowing::{narrowed_entries, narrowed_record};
 pub use sweep::Swept;
 pub(crate) use targets::job_name;

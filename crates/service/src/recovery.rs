@@ -11,7 +11,6 @@ mod ledgers;
 mod one_tenant;
 mod purpose;
 mod restore;
-mod revoked;
 mod staging;
 mod survey;
 mod undone;
@@ -24,12 +23,12 @@ use bailiwick_model::{Error, Name, RequestId, Result};
 pub use export::Moved;
 pub(crate) use purpose::mark_new_install;
 pub use restore::{Restore, Restored, RestoredTenant, restore};
-pub use revoked::StillRevoked;
 use serde::Serialize;
 pub(crate) use staging::{clear_abandoned, settle};
 pub use undone::Undone;
 
 use crate::Service;
+pub use crate::forgetting::StillRevoked;
 use crate::tenant::Tenant;
 use crate::trail::announce;
 

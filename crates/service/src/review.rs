@@ -17,6 +17,7 @@ use crate::call::Call;
 use crate::cursor::{Cursors, DEFAULT_PAGE};
 use crate::tenant::{Reader, Stored};
 use crate::{Caller, Service};
+pub(crate) use incidents::hold_for;
 
 /// A page ends early once it holds this much.
 const PAGE_BYTES: usize = 32 << 20;

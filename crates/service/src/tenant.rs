@@ -255,7 +255,7 @@ impl Entries {
             match update {
                 Some((stamp, StoredEntry::Layout(layout))) => self.layout = Some((Arc::new(layout), stamp)),
                 Some((_, StoredEntry::Quota(quota))) => self.allowance = Arc::new(Allowance::new(quota)),
-                Some((_, StoredEntry::Fence)) => {}
+                Some((_, StoredEntry::Fence | StoredEntry::Narrowed(_))) => {}
                 Some((_, StoredEntry::Directory { name, since, entry })) => {
                     let placed = (entry.section(), since, name.clone());
                     self.names.insert(slot, placed.clone()).map(|old| self.oldest_first.remove(&old));

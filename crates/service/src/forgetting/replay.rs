@@ -4,23 +4,24 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bailiwick_audit::Action;
+use bailiwick_audit::{Action, Touch};
 use bailiwick_ledger::{Demand, Entry};
 use bailiwick_model::directory::{self, Erased, FormerSubject, LegalHold, Section, ServiceKey, Subject};
 use bailiwick_model::{
-    Audience, Digest, Hand, Kind, Name, Principal, Progress, Record, RecordId, RequestId, Result, Time,
-    WorkItem,
+    Audience, Digest, Hand, Incident, Kind, Name, Payload, Principal, Progress, Record, RecordId, RequestId,
+    Result, Suspects, Time, WorkItem,
 };
 use bailiwick_policy::Changes;
 use bailiwick_store::{Committed, Expect, Find, Head, tenant_gone};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::targets::{change_remains, job_name};
 use super::work::{Filed, holding};
 use crate::Service;
 use crate::background::Work;
 use crate::directory::one_change;
-use crate::tenant::Tenant;
+use crate::review::hold_for;
+use crate::tenant::{Stored, Tenant};
 
 struct Erasure {
     id: RecordId,
@@ -84,18 +85,14 @@ impl Service {
         // Until the replay is noted, the ledger must go on demanding it, whatever it writes meanwhile.
         let _quiet = tenant.keep_out_of_ledger();
         let (mut deleted, mut erasures) = (Vec::new(), Vec::<Erasure>::new());
-        let (mut activity, mut revoked) = (HashMap::default(), HashSet::default());
-        let mut held = HashSet::default();
+        let (mut inactive, mut revoked) = (HashSet::default(), HashSet::default());
+        let (mut held, mut incidents, mut undone) = (HashSet::default(), Vec::new(), HashSet::default());
         tenant.ledger.entries(&mut |entry| {
             match entry {
                 Entry::Held(ids) => held.extend(ids),
                 Entry::Deleted(ids) => {
                     ids.iter().for_each(|id| _ = held.remove(id));
-                    let rows = tenant
-                        .store
-                        .snapshot()?
-                        .records(&ids.into_iter().map(Find::Id).collect::<Vec<_>>())?;
-                    deleted.extend(rows.into_iter().flatten().map(|row| row.id));
+                    deleted.extend(tenant.still_stored(&ids)?.into_iter().map(|row| row.id));
                 }
                 Entry::Erasure { id, item, remains, cut_off } => {
                     // In ledgers that were merged, an erasure's beginning can come after its end.
@@ -106,16 +103,22 @@ impl Service {
                         erasures.push(Erasure { id, item: *item, remains, cut_off });
                     }
                 }
-                Entry::Activity { person, active } => _ = activity.insert(person, active),
+                Entry::Activity { person, active: false } => _ = inactive.insert(person),
+                Entry::Activity { person, active: true } => _ = inactive.remove(&person),
                 Entry::KeyRevoked(secret) => _ = revoked.insert(secret),
-                Entry::Keys(_) => {}
+                Entry::Incident { id, at, held } => incidents.push((id, at, held)),
+                Entry::IncidentUndone(id) => _ = undone.insert(id),
+                Entry::NarrowedRecord(_) | Entry::NarrowedEntry(_) | Entry::Keys(_) => {}
             }
             Ok(())
         })?;
+        // First, so that an erasure spares what was no longer its subject's, and takes out any name that this puts in.
+        self.narrow_again(tenant, false)?;
+        incidents.retain(|(id, ..)| !undone.contains(id));
+        incidents.iter().try_for_each(|(id, at, held)| self.open_again(tenant, *id, *at, held))?;
         self.change_directory_as_operator(tenant, || hold_again(tenant, &held))?;
         erasures.into_iter().try_for_each(|erasure| self.erase_again(tenant, erasure))?;
-        activity.retain(|_, active| !*active);
-        self.change_directory_as_operator(tenant, || withdraw_again(tenant, &activity, &revoked))?;
+        self.change_directory_as_operator(tenant, || withdraw_again(tenant, &inactive, &revoked))?;
         let request_id = RequestId::random();
         self.delete_found(tenant, Action::Replay, request_id, |index, _| {
             deleted.iter().copied().filter(|id| index.contains(*id)).collect()
@@ -125,6 +128,33 @@ impl Service {
             tracing::warn!(%error, "what the ledger removed again leaves the files at the next sweep");
         }
         tenant.ledger.note_replay(tenant.mark()?)
+    }
+
+    /// Opens an incident that the database lacks. The ledger does not say whom it suspected.
+    fn open_again(&self, tenant: &Tenant, id: RecordId, at: Time, held: &[RecordId]) -> Result<()> {
+        let wanted = Vec::from_iter([id].iter().chain(held).copied().map(Find::Id));
+        loop {
+            let found = tenant.reader()?.records(&wanted)?;
+            if found[0].is_some() {
+                return Ok(());
+            }
+            let mut event = self.own_event(tenant, Action::Replay, RequestId::random())?;
+            let (mut expect, mut ops) = (Vec::new(), Vec::new());
+            for Stored { mut record, stamp, .. } in found.into_iter().flatten() {
+                hold_for(id, at, &mut record);
+                event.records.push(Touch { quarantined: true, ..Touch::asked(record.id) });
+                expect.push(Expect::Record(record.id, stamp));
+                ops.push(tenant.put(&record, None)?);
+            }
+            let incident =
+                Incident { suspects: Suspects::default(), held: ops.len(), derived: 0, undone_at: None };
+            let mut record = Record { id, ..operators_record(Kind::Incident, at) };
+            record.details.payload = Some(Box::new(Payload::Incident(incident)));
+            ops.push(tenant.put(&record, None)?);
+            if tenant.commit(expect, ops, &event)? == Committed::Yes {
+                return Ok(());
+            }
+        }
     }
 
     /// Does an erasure again, and leaves its work item and its one receipt as the ledger has them.
@@ -178,7 +208,7 @@ impl Service {
             let filed = Filed::read(&tenant.reader()?, id)?;
             let expect = filed.iter().map(|filed| Expect::Record(id, filed.stored.stamp)).collect();
             let record = filed.map_or_else(
-                || Record { id, ..operators_record(item.requested_at) },
+                || Record { id, ..operators_record(Kind::Work, item.requested_at) },
                 |filed| filed.stored.record,
             );
             if tenant.commit(expect, vec![tenant.put(&holding(record, item), None)?], &event)?
@@ -212,21 +242,21 @@ fn hold_again(tenant: &Tenant, held: &HashSet<RecordId>) -> Result<Vec<bailiwick
     tenant.put_changes(one_change(&name, Some(hold)))
 }
 
-/// The ledger does not say who asked for an erasure.
-fn operators_record(at: Time) -> Record {
+/// The ledger does not say who asked for an erasure or opened an incident.
+fn operators_record(kind: Kind, at: Time) -> Record {
     let hand =
         Hand { by: Principal::OPERATOR, agent: None, task: None, pipeline: Name::literal("ledger"), at };
-    Record::new(Kind::Work, Audience::of_nobody(), hand, 0)
+    Record::new(kind, Audience::of_nobody(), hand, 0)
 }
 
 /// Plans the deactivations and the revocations of keys that the directory lacks.
 fn withdraw_again(
     tenant: &Tenant,
-    inactive: &HashMap<Digest, bool>,
+    inactive: &HashSet<Digest>,
     revoked: &HashSet<Digest>,
 ) -> Result<Vec<bailiwick_store::Op>> {
     let (directory, mut changes) = (tenant.directory(), Changes::new());
-    let mut unnamed: HashSet<_> = inactive.keys().copied().collect();
+    let mut unnamed = inactive.clone();
     for (id, subject) in directory.list::<Subject>() {
         if unnamed.remove(&directory.digest_of(id)) && subject.active {
             changes.extend(one_change(id, Some(Subject { active: false, ..subject.clone() })));

@@ -122,13 +122,11 @@ impl Service {
             if doomed.is_empty() || doomed == last {
                 return Ok(deleted);
             }
-            let rows = tenant
-                .store
-                .snapshot()?
-                .records(&doomed.iter().copied().map(Find::Id).collect::<Vec<_>>())?;
+            let rows = tenant.still_stored(&doomed)?;
             // One that was rewritten meanwhile may have other sources, or another expiry, now.
-            let unchanged = rows.into_iter().map(|row| row.filter(|row| row.stamp <= judged_at.sequence));
-            let Some(rows) = unchanged.collect::<Option<Vec<_>>>() else { continue };
+            if rows.len() < doomed.len() || rows.iter().any(|row| row.stamp > judged_at.sequence) {
+                continue;
+            }
             let mut event = self.own_event(tenant, action, request_id)?;
             event.records = doomed.iter().copied().map(Touch::asked).collect();
             let stamps = rows.iter().map(|row| Expect::Record(row.id, row.stamp));

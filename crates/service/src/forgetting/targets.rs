@@ -91,12 +91,8 @@ impl Service {
             Order::Deletion(ids) if ids.is_empty() => return Ok(()),
             Order::Deletion(ids) => {
                 // What is still there is what a legal hold has kept.
-                let rows = tenant
-                    .store
-                    .snapshot()?
-                    .records(&ids.iter().copied().map(Find::Id).collect::<Vec<_>>())?;
-                return tenant
-                    .enter_deletion(ids.clone(), rows.into_iter().flatten().map(|row| row.id).collect());
+                let held = tenant.still_stored(ids)?.into_iter().map(|row| row.id).collect();
+                return tenant.enter_deletion(ids.clone(), held);
             }
             Order::Erasure(terms) => {
                 let directory = tenant.directory();

@@ -10,6 +10,7 @@ use foldhash::HashSet;
 use super::draft::check_access;
 use super::find;
 use crate::call::{Call, Plan};
+use crate::forgetting::narrowed_record;
 use crate::tenant::{Reader, Stored};
 use crate::{Caller, Service};
 
@@ -180,11 +181,12 @@ impl Call<'_> {
         }
     }
 
-    /// Notes a change for the audit trail, with those whom it let in.
+    /// Notes a change for the audit trail, with those whom it let in, and for the ledger what it took away.
     pub(super) fn touch_change(&mut self, old: &Record, new: &Record, clause: Clause) -> Result<&mut Touch> {
         let mut known: HashSet<_> = old.audience.access.grantees().collect();
         let added: Vec<_> = new.audience.access.grantees().filter(|grantee| known.insert(grantee)).collect();
         self.watch_access(old, new);
+        self.withdrawals.extend(narrowed_record(&self.tenant, old, new));
         let (granted, touch) = (self.grantees(&added)?, self.touch(new, clause));
         touch.granted = granted;
         Ok(touch)

@@ -43,6 +43,9 @@ pub(super) struct Heading {
     pub id: TenantId,
     pub exported_at: Time,
     pub policy_version: u32,
+    /// As [`StoredEntry::Narrowed`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub narrowed_at: Option<Time>,
     /// In base64. The hashes that stand for erased people and records mean nothing without it.
     pub hashing_key: String,
     /// How the passages and vectors were made, and the length of those. `None` if no text was ever written.
@@ -92,7 +95,16 @@ impl Service {
         let (reader, mut sum, mut moved) = (tenant.reader()?, LineSum::default(), Moved::default());
         let json = |line: &Line| serde_json::to_vec(line).map_err(Error::internal);
         let mut emit = |line: Line| json(&line).inspect(|line| sum.add(line)).and_then(|line| write(&line));
+        let (mut entries, mut narrowed_at) = (Vec::new(), None);
+        for stored in reader.entries()? {
+            match stored {
+                StoredEntry::Directory { name, since, entry } => entries.push((since, name, Box::new(entry))),
+                StoredEntry::Narrowed(at) => narrowed_at = Some(at),
+                _ => {}
+            }
+        }
         emit(Line::Tenant(Heading {
+            narrowed_at,
             format: FORMAT,
             name: name.clone(),
             id: tenant.id,
@@ -104,12 +116,6 @@ impl Service {
                 .as_ref()
                 .map(|(layout, _)| (layout.recipe.clone(), layout.dimensions)),
         }))?;
-        let mut entries = Vec::new();
-        for stored in reader.entries()? {
-            if let StoredEntry::Directory { name, since, entry } = stored {
-                entries.push((since, name, Box::new(entry)));
-            }
-        }
         entries.sort_by_cached_key(|(since, name, entry)| (entry.section(), *since, name.clone()));
         moved.entries = entries.len();
         entries.into_iter().try_for_each(|(since, name, entry)| emit(Line::Entry { name, since, entry }))?;

@@ -125,6 +125,7 @@ impl Service {
         request_id: RequestId,
     ) -> Result<Moved> {
         let mut ops = vec![Op::SkipPolicyVersions(heading.policy_version)];
+        ops.extend(heading.narrowed_at.map(|at| tenant.put_narrowed(at)).transpose()?);
         if let Some((recipe, dimensions)) = heading.indexed_with.clone() {
             let generation = Generation::FIRST;
             ops.push(tenant.put_layout(Layout {

@@ -33,7 +33,7 @@ pub struct Restore {
     pub ledger: Option<PathBuf>,
     /// Goes on even if what was removed since the backup cannot be known.
     pub without_ledger: bool,
-    /// Also brings back the readers and members that were taken away since.
+    /// Also brings back the access that was taken away since.
     pub old_access: bool,
     pub tenant: Option<Name>,
 }
@@ -190,18 +190,16 @@ impl Restoring<'_> {
         former: Option<&Former>,
         trail_goes_on: bool,
     ) -> Result<(RestoredTenant, Survey, Event)> {
-        let (name, copied_at) = (row.tenant.name.clone(), staged.install.store.open(row.tenant.id).head()?);
+        let name = row.tenant.name.clone();
         staged.install.ledger.of(row.tenant.id).demand_replay(Vec::new())?;
         staged.tenants.close(name.as_ref());
+        let still_revoked =
+            staged.narrow_again(&staged.tenants.fresh(name.as_ref())?.0, self.order.old_access)?;
         let (tenant, _) = staged.fresh(name.as_ref())?;
         let survey = staged.finish_what_was_under_way(&tenant)?;
         if let Some(former) = former.filter(|_| trail_goes_on) {
             survey.keep_unnamed(&tenant, &former.tenant)?;
         }
-        let still_revoked = match former.filter(|_| !self.order.old_access) {
-            Some(former) => staged.revoke_again(&former.tenant, &tenant, copied_at)?,
-            None => StillRevoked::default(),
-        };
         let undone = former.and_then(|former| Undone::between(&former.tenant, &tenant).ok());
         let mut event = staged.alarming(&tenant, Action::Restore, Alert::Restored, self.request_id)?;
         event

@@ -81,7 +81,11 @@ fn entries(replaced: &Tenant, restored: &Tenant) -> Vec<UndoneEntry> {
     let compare = |(section, name): (Section, &Name)| {
         let (old, new) = (replaced.entry(section, name), restored.entry(section, name));
         let change = match (old, new) {
-            _ if old == new || matches!(section, Section::Erased | Section::Connector) => return None,
+            _ if old == new
+                || matches!(section, Section::Erased | Section::Connector | Section::FormerGroup) =>
+            {
+                return None;
+            }
             // The ledger keeps it deactivated.
             (_, None) if section == Section::Subject && !restored.is_active(name) => return None,
             (None, _) => Difference::Added,

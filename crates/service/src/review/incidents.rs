@@ -2,9 +2,10 @@
 //! no hold of its own, since it is readable only while its source is.
 
 use bailiwick_audit::Action;
+use bailiwick_ledger::Entry;
 use bailiwick_model::api::{IncidentView, Page, Paging};
 use bailiwick_model::{
-    Access, Details, Error, Hold, Incident, Kind, Name, Payload, Record, RecordId, Result, Suspects,
+    Access, Details, Error, Hold, Incident, Kind, Name, Payload, Record, RecordId, Result, Suspects, Time,
 };
 use bailiwick_policy::Clause;
 use bailiwick_store::{Expect, Find};
@@ -45,13 +46,8 @@ impl Service {
                 let nobody = call.scope.personal(Name::DEFAULT).with_access(Access::default());
                 let record = call.new_record(Kind::Incident, nobody, details, call.hand(&reader)?);
                 let now = call.now;
-                call.plan_holds(&reader, &record, &written, |held| {
-                    let hold = || {
-                        Box::new(Hold { since: now, objection: None, incidents: Vec::new(), replaces: None })
-                    };
-                    held.quarantine.hold.get_or_insert_with(hold).incidents.push(record.id);
-                    held.quarantine.undecided = held.quarantine.undecided.max(1);
-                })
+                call.withdrawals.push(Entry::Incident { id: record.id, at: now, held: written.clone() });
+                call.plan_holds(&reader, &record, &written, |held| hold_for(record.id, now, held))
             })
         })
     }
@@ -69,6 +65,7 @@ impl Service {
                 if incident.undone_at.replace(call.now).is_some() {
                     return Err(Error::conflict("this incident was undone already"));
                 }
+                call.withdrawals.push(Entry::IncidentUndone(id));
                 let held = reader.index(&self.tenants)?.index.held();
                 call.plan_holds(
                     &reader,
@@ -100,6 +97,12 @@ impl Service {
             Ok(show(&stored.record).map(|view| (view, 0)))
         })
     }
+}
+
+pub(crate) fn hold_for(incident: RecordId, since: Time, held: &mut Record) {
+    let hold = || Box::new(Hold { since, objection: None, incidents: Vec::new(), replaces: None });
+    held.quarantine.hold.get_or_insert_with(hold).incidents.push(incident);
+    held.quarantine.undecided = held.quarantine.undecided.max(1);
 }
 
 fn show(record: &Record) -> Option<IncidentView> {

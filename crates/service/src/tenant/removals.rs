@@ -6,10 +6,10 @@ use std::thread;
 use bailiwick_audit::{Event, Pending};
 use bailiwick_ledger::{Demand, Entry, Mark};
 use bailiwick_model::directory::Section;
-use bailiwick_model::{Error, Record, RecordId, Result, Time};
-use bailiwick_store::{Commit, Committed, Expect, Find, Head, Op, Reach};
+use bailiwick_model::{Digest, Record, RecordId, Result, Time};
+use bailiwick_store::{Commit, Committed, Expect, Find, Head, Op, Reach, RecordRow};
 
-use super::{Stored, Tenant};
+use super::{Stored, StoredEntry, Tenant};
 
 /// While it lasts, its thread does not write to the ledger. Requests that were under way still do.
 pub struct Quiet<'a>(&'a Tenant);
@@ -45,6 +45,12 @@ impl Tenant {
         Ok(committed)
     }
 
+    /// The rows of those that are there, unopened.
+    pub fn still_stored(&self, ids: &[RecordId]) -> Result<Vec<RecordRow>> {
+        let rows = self.store.snapshot()?.records(&Vec::from_iter(ids.iter().copied().map(Find::Id)))?;
+        Ok(rows.into_iter().flatten().collect())
+    }
+
     pub fn enter_deletion(&self, deleted: Vec<RecordId>, held: Vec<RecordId>) -> Result<()> {
         let held = (!held.is_empty()).then_some(Entry::Held(held));
         self.enter_in_ledger([Entry::Deleted(deleted)].into_iter().chain(held).collect())
@@ -57,8 +63,31 @@ impl Tenant {
             return Ok(());
         }
         self.ledger.append(self.mark()?, entries).map_err(|error| {
-            Error::new(error.code, format!("the change holds, but a restore would undo it, because {error}"))
+            error.reworded(format!("the change holds, but a restore would undo it, because {error}"))
         })
+    }
+
+    /// What the ledger has in place of a name. For `user:ID`, it is what the directory has in place of an erased id.
+    pub fn hash_of(&self, name: &str) -> Digest {
+        match name.strip_prefix("user:").and_then(|id| id.parse().ok()) {
+            Some(id) => bailiwick_policy::erasure::digest(super::salt(&self.key), &id),
+            None => self.key.hash(&[b"name", name.as_bytes()]),
+        }
+    }
+
+    /// As [`StoredEntry::Narrowed`].
+    pub fn last_narrowed(&self) -> Result<Time> {
+        let row = self.store.snapshot()?.entry(self.narrowed_slot())?;
+        let found = row.map(|row| self.open_entry(row)).transpose()?;
+        Ok(if let Some(StoredEntry::Narrowed(at)) = found { at } else { Time::DAWN })
+    }
+
+    pub fn put_narrowed(&self, at: Time) -> Result<Op> {
+        self.put_entry(self.narrowed_slot(), Some(StoredEntry::Narrowed(at)))
+    }
+
+    fn narrowed_slot(&self) -> Digest {
+        self.key.hash(&[b"narrowed"])
     }
 
     pub fn mark(&self) -> Result<Mark> {

@@ -46,6 +46,8 @@ pub enum StoredEntry {
     Quota(bailiwick_model::api::Quota),
     /// Written by each rotation of the key.
     Fence,
+    /// The last of the ledger's narrowed entries that the directory has.
+    Narrowed(bailiwick_model::Time),
 }
 
 fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {

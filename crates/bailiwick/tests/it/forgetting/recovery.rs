@@ -4,6 +4,7 @@ mod damage;
 mod disk;
 mod ledgers;
 mod moving;
+mod narrowed;
 mod restore;
 mod revoked;
 

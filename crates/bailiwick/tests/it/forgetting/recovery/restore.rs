@@ -75,14 +75,16 @@ fn an_erasure_a_deactivation_and_a_deletion_hold_through_a_restore_and_everyone_
                 (site.open("data"), restored, "data")
             }
             _ => {
-                let restored = site
-                    .restore("new", Restore { ledger: Some(site.path("data/ledger")), ..Restore::default() });
+                let ledger = Some(site.path("data/ledger"));
+                let restored =
+                    site.restore("new", Restore { ledger, old_access: true, ..Restore::default() });
                 (site.open("new"), restored.unwrap(), "new")
             }
         };
         assert_eq!(files_with(&noted, &site.path(data)), [""; 0].map(PathBuf::from), "{way}");
         assert_eq!(notes(&world), ["note ana", "note bo"], "{way}");
-        assert_eq!(world.member("bo").get(&narrowed).ok(), whole);
+        let back = world.member("bo").get(&narrowed).ok();
+        assert_eq!([&back["text"], &back["access"]], [&whole["text"], &whole["access"]]);
         assert_eq!(
             [world.member("cy"), world.bearing(&old_token)].map(|one| one.get("/v1/me").status),
             [401; 2]
@@ -305,7 +307,8 @@ fn an_expiry_or_a_source_that_a_restore_takes_away_is_listed() {
     site.back_up();
     ana.patch(&timed, json!({"expires_at": world.time_in(60)})).ok();
     ana.patch(&derived, json!({"derived_from": [id(&source)]})).ok();
-    let undone = json!(site.restore("data", only_acme()).unwrap().tenants[0].undone);
+    let undone =
+        json!(site.restore("data", Restore { old_access: true, ..only_acme() }).unwrap().tenants[0].undone);
     let listed: Vec<_> = undone["records"].as_array().unwrap().iter().map(|one| one["id"].clone()).collect();
     assert_eq!(listed, [id(&timed), id(&derived)]);
 }
