@@ -6,6 +6,7 @@ use bailiwick_policy::Rule;
 use bailiwick_rank::Mask;
 use foldhash::HashMap;
 
+use crate::shelves::Tag;
 use crate::{Index, Life, Narrowing, Slot};
 
 /// For each subject, the records that have ever named it outside their access.
@@ -74,8 +75,16 @@ impl Index {
         self.existing().map(|slot| self.entries[slot as usize].expires_at).min().unwrap_or(Time::NEVER)
     }
 
-    /// What is live now, and would not be under another retention, with all that rests on it.
-    pub fn lapsing(&self, retention: &Retention, now: Time) -> Counts {
+    /// What is live now, and would not be under another retention than `before`, with all that rests on it.
+    pub fn lapsing(&self, before: &Retention, retention: &Retention, now: Time) -> Counts {
+        let changed = |name: &&Name| before.datasets.get(*name) != retention.datasets.get(*name);
+        let datasets = before.datasets.keys().chain(retention.datasets.keys()).filter(changed);
+        let tags: Option<Vec<_>> = datasets.map(Tag::of_dataset).collect();
+        let affected: Box<dyn Iterator<Item = Slot>> =
+            match tags.filter(|_| before.tenant == retention.tenant) {
+                Some(tags) => Box::new(tags.into_iter().flat_map(|tag| self.shelves.under(tag, Slot::MAX))),
+                None => Box::new(self.existing()),
+            };
         let is_live = |slot: &Slot| now < self.entries[*slot as usize].expires_at;
         let lapses = |slot: &Slot| {
             let recorded_at = self.cards[*slot as usize].recorded_at;
@@ -83,7 +92,7 @@ impl Index {
                 .end(self.kind_of(*slot), &self.audience_of(*slot).dataset, recorded_at)
                 .is_some_and(|end| end <= now)
         };
-        let (lapsing, mut counts) = (self.existing().filter(is_live).filter(lapses), Counts::default());
+        let (lapsing, mut counts) = (affected.filter(is_live).filter(lapses), Counts::default());
         self.with_descendants(lapsing, usize::MAX)
             .into_iter()
             .filter(is_live)

@@ -54,7 +54,9 @@ impl Seen<'_> {
         let slots: Box<dyn Iterator<Item = Slot>> = match (among, &narrowing.key) {
             (Among::Newest, _) => Box::new(visible.common(of_kind, 0..before).rev()),
             (Among::Personal(bond, people), _) => {
-                let each = |person| shelves.of_person(bond, person, before).filter(is_wanted).take(limit);
+                let each = |person| {
+                    shelves.under(Tag::Person(bond as u8, person), before).filter(is_wanted).take(limit)
+                };
                 Box::new(BTreeSet::from_iter(people.iter().flat_map(each)).into_iter().rev())
             }
             (_, Some(key)) => {

@@ -41,7 +41,7 @@ impl<'a> Tag<'a> {
         by.task.map(Self::Task).or(by.topic.as_deref().map(Self::Topic)).or_else(dataset)
     }
 
-    fn of_dataset(dataset: &'a Name) -> Option<Self> {
+    pub fn of_dataset(dataset: &'a Name) -> Option<Self> {
         (*dataset != Name::DEFAULT).then_some(Self::Dataset(dataset))
     }
 
@@ -60,9 +60,9 @@ impl Shelves {
         self.kinds.get(kind as usize).unwrap_or(&NONE)
     }
 
-    /// Newest first.
-    pub fn of_person(&self, bond: Bond, person: &Principal, before: Slot) -> impl Iterator<Item = Slot> {
-        let tag = Tag::Person(bond as u8, person).hashed();
+    /// The records that may have a tag, newest first.
+    pub fn under(&self, tag: Tag, before: Slot) -> impl Iterator<Item = Slot> + use<'_> {
+        let tag = tag.hashed();
         self.tagged.range((tag, 0)..(tag, before)).rev().map(|&(_, slot)| slot)
     }
 

@@ -54,6 +54,7 @@ impl Call<'_> {
     }
 
     fn lapsing(&self, retention: &Retention) -> Result<Counts> {
-        Ok(self.tenant.index(self.head, &self.service.tenants)?.index.lapsing(retention, self.now))
+        let before = self.tenant.retention();
+        Ok(self.tenant.index(self.head, &self.service.tenants)?.index.lapsing(&before, retention, self.now))
     }
 }

@@ -49,4 +49,7 @@ fn shortening_a_retention_shows_first_what_it_would_remove() {
     assert_eq!((set(false), set(true)), ((json!([false, 1]), 3), (json!([true, 1]), 2)));
     // Without its own retention, the dataset would fall under the tenant's.
     admin.delete("/v1/datasets/kept").refused(409, "remove 1 records");
+    ana.remember(json!({"text": "note apart", "dataset": "apart"}));
+    world.wait(2 * DAY);
+    admin.put("/v1/datasets/apart", json!({"retention_days": 1})).refused(409, "remove 1 records");
 }
