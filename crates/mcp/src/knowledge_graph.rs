@@ -83,10 +83,7 @@ impl Call for CreateEntities {
     fn run(mut self, session: &Session) -> Result<Self> {
         let (mut stored, mut names) = (Stored::load(session)?, HashSet::new());
         self.entities.retain(|entity| !stored.has_entity(&entity.name) && names.insert(entity.name.clone()));
-        stored.put_entities(self.entities.iter().map(|entity| (&entity.name, Some(&entity.entity_type))))?;
-        let observations =
-            self.entities.iter().flat_map(|entity| entity.observations.iter().map(|one| (&entity.name, one)));
-        stored.put_observations(observations)?;
+        stored.put_entities(&self.entities)?;
         stored.report_held().map(|()| self)
     }
 
@@ -156,8 +153,8 @@ impl Call for AddObservations {
                 return Err(Error::not_found(format!("Entity with name {entity_name} not found")));
             }
             contents.retain(|one| {
-                Some(Key::observation(&entity_name, one))
-                    .is_some_and(|key| !stored.has(&key) && seen.insert(key))
+                let key = Key::observation(&entity_name, one);
+                !stored.has(&key) && seen.insert(key)
             });
             results.push(AddedTo { entity_name, added_observations: contents });
         }

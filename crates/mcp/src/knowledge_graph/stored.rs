@@ -1,12 +1,12 @@
 //! The knowledge graph as records, all keyed, so that calls made at the same time neither lose nor repeat anything.
 //!
-//! An entity is a memory that holds its name. Each observation is a memory derived from it. A relation is an edge;
-//! an end that is not an entity yet gets a memory without a type, and a relation to itself is a derived memory.
+//! A name is a memory that holds nothing else, so whichever call writes it last undoes no other. An entity is a name
+//! with a type. That, each observation and a relation to itself are memories derived from the name. Any other relation
+//! is an edge between two names, which need not be entities yet.
 
 use std::collections::{HashMap, HashSet};
 
 use bailiwick_model::api::{IfMatch, ListRecords, NewEdge, NewEdges, NewMemories, NewMemory, RecordView};
-use bailiwick_model::json::Object;
 use bailiwick_model::{Code, Error, Kind, Name, Payload, RecordId, Result};
 use bailiwick_seal::Hasher;
 
@@ -17,7 +17,7 @@ const DATASET: Name = Name::literal("knowledge-graph");
 const ENTITY: &str = "entity";
 const OBSERVATION: &str = "observation";
 const RELATION: &str = "relation";
-const ENTITY_TYPE: &str = "entityType";
+const ENTITY_TYPE: &str = "entity_type";
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Key(String);
@@ -31,6 +31,10 @@ impl Key {
 
     pub fn entity(name: &str) -> Self {
         Self::new(ENTITY, &[name])
+    }
+
+    fn entity_type(name: &str) -> Self {
+        Self::new(ENTITY_TYPE, &[name])
     }
 
     pub fn observation(name: &str, observation: &str) -> Self {
@@ -47,7 +51,6 @@ pub struct Stored<'a> {
     /// As they were when it was loaded, in the order in which they were last written.
     records: Vec<RecordView>,
     ids: HashMap<Key, RecordId>,
-    typed: HashSet<Key>,
     /// Why some of what was written is quarantined.
     held: Vec<String>,
 }
@@ -74,10 +77,8 @@ impl<'a> Stored<'a> {
             }
         }
         records.sort_by_key(|record| record.provenance.modified_at);
-        let keyed = || records.iter().filter_map(|record| Some((Key(record.key.clone()?), record)));
-        let typed = keyed().filter(|(_, record)| entity_type(record).is_some()).map(|(key, _)| key).collect();
-        let ids = keyed().map(|(key, record)| (key, record.id)).collect();
-        Ok(Self { session, records, ids, typed, held: Vec::new() })
+        let ids = records.iter().filter_map(|record| Some((Key(record.key.clone()?), record.id))).collect();
+        Ok(Self { session, records, ids, held: Vec::new() })
     }
 
     pub fn has(&self, key: &Key) -> bool {
@@ -85,7 +86,7 @@ impl<'a> Stored<'a> {
     }
 
     pub fn has_entity(&self, name: &str) -> bool {
-        self.typed.contains(&Key::entity(name))
+        self.has(&Key::entity_type(name))
     }
 
     pub fn graph(&self) -> KnowledgeGraph {
@@ -94,18 +95,19 @@ impl<'a> Stored<'a> {
         };
         let names: HashMap<_, _> =
             of_type(ENTITY).filter_map(|record| Some((record.id, record.text.as_ref()?))).collect();
-        // What an observation, or a relation to itself, says of which entity.
+        // What a derived memory says of which name.
         let said = |record: &'_ RecordView| {
             let name = *names.get(&record.description.derived_from.first()?.record)?;
             Some((name, record.text.as_ref()?.strip_prefix(&format!("{name}: "))?.to_owned()))
         };
-        let mut observations = HashMap::<_, Vec<_>>::new();
+        let mut observations = HashMap::<&String, Vec<_>>::new();
         of_type(OBSERVATION)
             .filter_map(said)
             .for_each(|(name, text)| observations.entry(name).or_default().push(text));
-        let entity = |record: &RecordView| {
-            let (name, entity_type) = (record.text.clone()?, entity_type(record)?.into());
-            Some(Entity { observations: observations.remove(&name).unwrap_or_default(), name, entity_type })
+        let entity = |(name, entity_type): (&String, String)| Entity {
+            name: name.clone(),
+            entity_type,
+            observations: observations.remove(name).unwrap_or_default(),
         };
         let relation = |record: &RecordView| match record.payload.as_deref() {
             Some(Payload::Edge { relation }) => {
@@ -122,22 +124,21 @@ impl<'a> Stored<'a> {
             _ => None,
         };
         KnowledgeGraph {
-            entities: of_type(ENTITY).filter_map(entity).collect(),
+            entities: of_type(ENTITY_TYPE).filter_map(said).map(entity).collect(),
             relations: self.records.iter().filter_map(relation).collect(),
         }
     }
 
-    /// Each name with its type, or without one for the bare end of a relation.
-    pub fn put_entities<'n>(
-        &mut self,
-        entities: impl Iterator<Item = (&'n String, Option<&'n String>)>,
-    ) -> Result<()> {
-        let memory = |(name, entity_type): (&String, Option<&String>)| NewMemory {
-            metadata: entity_type
-                .map(|entity_type| Object::from_iter([(ENTITY_TYPE.into(), entity_type.clone().into())])),
-            ..new_memory(Key::entity(name), ENTITY, name.clone())
-        };
-        self.put_memories(entities.map(memory).collect())
+    /// With their observations.
+    pub fn put_entities(&mut self, entities: &[Entity]) -> Result<()> {
+        self.put_names(entities.iter().map(|entity| &entity.name))?;
+        let types = entities.iter().filter_map(|Entity { name, entity_type, .. }| {
+            self.saying(name, entity_type, Key::entity_type(name), ENTITY_TYPE)
+        });
+        self.put_memories(types.collect())?;
+        self.put_observations(
+            entities.iter().flat_map(|entity| entity.observations.iter().map(|one| (&entity.name, one))),
+        )
     }
 
     pub fn put_observations<'n>(
@@ -145,6 +146,7 @@ impl<'a> Stored<'a> {
         observations: impl Iterator<Item = (&'n String, &'n String)>,
     ) -> Result<()> {
         let memories = observations
+            .filter(|(name, _)| self.has_entity(name))
             .filter_map(|(name, text)| self.saying(name, text, Key::observation(name, text), OBSERVATION));
         self.put_memories(memories.collect())
     }
@@ -153,10 +155,7 @@ impl<'a> Stored<'a> {
         if relations.iter().any(|relation| relation.relation_type.trim().is_empty()) {
             return Err(Error::invalid("must not be empty").at("relationType"));
         }
-        let ends = relations.iter().flat_map(|relation| [&relation.from, &relation.to]);
-        let bare: Vec<_> =
-            ends.filter(|name| !self.has(&Key::entity(name))).map(|name| (name, None)).collect();
-        self.put_entities(bare.into_iter())?;
+        self.put_names(relations.iter().flat_map(|relation| [&relation.from, &relation.to]))?;
         let (loops, between): (Vec<_>, Vec<_>) =
             relations.iter().partition(|relation| relation.from == relation.to);
         let loops = loops
@@ -205,6 +204,11 @@ impl<'a> Stored<'a> {
         )))
     }
 
+    fn put_names<'n>(&mut self, names: impl Iterator<Item = &'n String>) -> Result<()> {
+        let missing = names.filter(|name| !self.has(&Key::entity(name)));
+        self.put_memories(missing.map(|name| new_memory(Key::entity(name), ENTITY, name.clone())).collect())
+    }
+
     fn saying(&self, name: &str, text: &str, key: Key, r#type: &str) -> Option<NewMemory> {
         let derived_from = Some(Some(vec![self.ids.get(&Key::entity(name))?.to_string()]));
         Some(NewMemory { derived_from, ..new_memory(key, r#type, format!("{name}: {text}")) })
@@ -241,8 +245,4 @@ fn new_memory(Key(key): Key, r#type: &str, text: String) -> NewMemory {
         dataset: Some(DATASET),
         ..Default::default()
     }
-}
-
-fn entity_type(record: &RecordView) -> Option<&str> {
-    record.description.metadata.as_ref()?.get(ENTITY_TYPE)?.as_str()
 }
