@@ -2,11 +2,14 @@
 
 use std::str::FromStr;
 
-use bailiwick_model::{Error, Result, Time};
+use bailiwick_model::{Error, Limits, Result, Time};
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
 
 use crate::html::is_invisible;
+
+/// Parsed, a field takes some thirty times the bytes that it can be sent in, and anyone can send a form.
+const MOST_FIELDS: usize = 1_000;
 
 #[derive(Clone, Default)]
 pub struct Fields(Vec<(String, String)>);
@@ -14,6 +17,12 @@ pub struct Fields(Vec<(String, String)>);
 impl Fields {
     pub fn parse(encoded: &[u8]) -> Self {
         Self(form_urlencoded::parse(encoded).into_owned().collect())
+    }
+
+    /// Refuses a form that has too many to parse.
+    pub fn bounded(encoded: &[u8]) -> Result<&[u8]> {
+        let fields = encoded.split(|byte| *byte == b'&').count();
+        Limits::check("form", fields, MOST_FIELDS, "fields").map(|()| encoded)
     }
 
     pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {

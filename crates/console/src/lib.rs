@@ -17,6 +17,7 @@ use std::sync::Arc;
 use bailiwick_model::{Code, Error, Result};
 use bailiwick_service::{Service, Ticket};
 use browser::{Browser, Cookie};
+use fields::Fields;
 use http::request::Parts;
 use http::{Method, Response};
 use site::Screen;
@@ -47,6 +48,7 @@ pub enum Body {
 impl Console<'_> {
     /// Blocks. `form` is the request's body, or why that could not be read.
     pub fn respond(&self, head: &Parts, form: Result<&[u8]>) -> Response<Body> {
+        let form = form.and_then(Fields::bounded);
         let browser = Browser::new(head, form.as_deref().unwrap_or_default(), self.service.front());
         let answer = form.and_then(|_| browser.refuse_other_sites()).and_then(|()| self.route(&browser));
         answer.unwrap_or_else(|error| browser.show(Page::refusal(error), html::Frame::Bare))

@@ -4,17 +4,17 @@ use std::future::Future;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use axum::body::to_bytes;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use axum::{Extension, Router};
 use bailiwick_console::{Body, Console, Persona};
-use bailiwick_model::{Error, Name};
+use bailiwick_model::{Code, Error, Name};
 use bailiwick_service::Service;
 use tokio::net::TcpListener;
 use tokio::task::block_in_place;
 
+use crate::extract::read_body;
 use crate::reply::{self, Reply};
 use crate::{App, Transport};
 
@@ -41,8 +41,12 @@ pub async fn serve_demo(
 
 async fn answer(State(app): State<App>, request: Request) -> Reply {
     let (head, body) = request.into_parts();
-    let form = to_bytes(body, FORM_BYTES.min(app.service.limits().request_bytes)).await;
-    let form = form.map_err(|_| Error::too_large("the form is too large; go back and shorten it"));
+    let most = FORM_BYTES.min(app.service.limits().request_bytes);
+    let form =
+        read_body(Request::from_parts(head.clone(), body), most).await.map_err(|error| match error.code {
+            Code::TooLarge => Error::too_large("the form is too large; go back and shorten it"),
+            _ => error,
+        });
     let personas = head.extensions.get::<Arc<[Persona]>>().map_or(&[][..], |personas| personas);
     let console = Console { service: &app.service, personas };
     let respond = || -> Result<Response, Error> {

@@ -139,7 +139,7 @@ fn work_on<T>(bytes: &[u8], work: impl FnOnce() -> T) -> T {
 /// A body that there is the memory to parse.
 pub async fn read_json(request: Request, app: &App, vectors: Vectors) -> Result<Vec<u8>> {
     let claim = request.extensions().get::<Arc<Claim>>().cloned();
-    let bytes = read_body(request, app).await?;
+    let bytes = read_body(request, app.service.limits().request_bytes).await?;
     let weight = work_on(&bytes, || bodies::weigh(&bytes, vectors, app.service.limits()))?;
     take_room(claim.as_deref(), weight).map(|()| bytes)
 }
@@ -160,12 +160,12 @@ impl FromRequest<App> for FileBody {
         if media_type.is_some_and(|name| name.to_ascii_lowercase().starts_with(b"multipart/form-data")) {
             return Err(Error::invalid("send the file itself as the body, not a form").into());
         }
-        Ok(Self(read_body(request, app).await?))
+        Ok(Self(read_body(request, app.service.limits().request_bytes).await?))
     }
 }
 
-async fn read_body(request: Request, app: &App) -> Result<Vec<u8>> {
-    let within_limit = |size| Limits::check("body", size, app.service.limits().request_bytes, "bytes");
+pub async fn read_body(request: Request, most: usize) -> Result<Vec<u8>> {
+    let within_limit = |size| Limits::check("body", size, most, "bytes");
     let claim = request.extensions().get::<Arc<Claim>>().cloned();
     let mut body = request.into_body();
     let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);

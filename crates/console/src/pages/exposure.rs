@@ -4,7 +4,7 @@ use bailiwick_audit::answer::{Deletion, Exposure, Recipient};
 use bailiwick_model::Result;
 use maud::{Markup, html};
 
-use super::trail::person;
+use super::trail::actor;
 use crate::fields::address;
 use crate::html::{Tone, card, clipped, empty, name, notice, number, record_link, table, when};
 use crate::site::{EXPOSURE, TRAIL};
@@ -37,7 +37,7 @@ fn exposure(visit: &Visit, id: &str) -> Result<Markup> {
     };
     let row = |one: &Recipient| {
         [
-            html! { (person(&one.subject)) @for helper in one.agent.iter().chain(&one.delegate) { div.quiet { "through " (person(helper)) } } },
+            actor(&one.subject, [&one.agent, &one.delegate]),
             one.revision.as_deref().map(|revision| name(&clipped(revision, 16))).unwrap_or_default(),
             when(one.at),
             when(one.last_at),

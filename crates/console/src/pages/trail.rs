@@ -106,8 +106,13 @@ fn alert(alert: Alert) -> String {
 }
 
 /// Leads to all that a person did.
-pub fn person(subject: &str) -> Markup {
+fn person(subject: &str) -> Markup {
     html! { a href=(address(TRAIL, &[("person", &spelled(subject))])) { (name(subject)) } }
+}
+
+/// A person, with the agent and the delegate that acted for it.
+pub fn actor(subject: &str, helpers: [&Option<String>; 2]) -> Markup {
+    html! { (person(subject)) @for helper in helpers.into_iter().flatten() { div.quiet { "through " (person(helper)) } } }
 }
 
 fn row(event: &AuditItem, most: usize) -> [Markup; 6] {
@@ -146,7 +151,7 @@ fn row(event: &AuditItem, most: usize) -> [Markup; 6] {
     ]);
     [
         when(event.at),
-        html! { (person(&event.subject)) @for helper in event.agent.iter().chain(&event.delegate) { div.quiet { "through " (person(helper)) } } },
+        actor(&event.subject, [&event.agent, &event.delegate]),
         html! { (words(&event.action)) },
         badge(tone, &words(&event.outcome)),
         html! { @for raised in &event.alerts { (badge(Tone::Bad, &alert(*raised))) " " } (details) },

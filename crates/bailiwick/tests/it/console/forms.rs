@@ -186,3 +186,11 @@ fn a_memory_with_no_owner_and_one_reader_is_shown_as_shared() {
     curator.remember(json!({"text": "open", "about": ["user:sync"], "access": {"readers": ["everyone"]}}));
     says(&Tab::of(&curator).get("/console/memories?bond=about"), 200, ">Shared<");
 }
+
+#[test]
+fn a_strangers_form_is_refused_before_it_takes_much_memory() {
+    let stranger = Tab::beside(&World::new().bearing(""));
+    says(&stranger.send("POST", "/console", &"a&".repeat(1_000)), 413, "1001 fields");
+    says(&stranger.send("POST", "/console", &"a".repeat(5 << 20)), 413, "too large");
+    says(&stranger.send("POST", "/console", &"a&".repeat(999)), 401, "Sign in");
+}
