@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bailiwick_model::directory::{GroupAttribute, ScimSettings, SubjectAttribute};
 use bailiwick_model::{Error, Name, Result};
 use bailiwick_scim::{Kind, Resource};
-use bailiwick_token::outside::Terms;
+use bailiwick_token::outside::{Preset, Terms, is_guid};
 
 pub struct Mapping<'a> {
     pub settings: ScimSettings,
@@ -50,7 +50,14 @@ impl Mapping<'_> {
                 return Err(Error::invalid("is required by this tenant's scim settings").at("externalId"));
             }
         };
-        qualified(self.issuer()?, id)
+        let issuer = self.issuer()?;
+        // By default Entra ID sends a nickname, which no token names: denies and deactivations would miss the person.
+        let is_entra = issuer.is_some_and(|issuer| issuer.preset == Some(Preset::Entra));
+        if is_entra && new.kind == Kind::User && !is_guid(id) {
+            let advice = "must be the id that the user signs in with; in Entra ID, map it to objectId";
+            return Err(Error::invalid(advice).at("externalId"));
+        }
+        qualified(issuer, id)
     }
 
     /// Every subject that a token might name for someone with these names. It never fails, whatever has become

@@ -206,3 +206,19 @@ fn another_process_finds_what_was_provisioned() {
     Provider::of(&second).delete(&ana);
     assert!(is_locked_out(&first.member("oid")));
 }
+
+#[test]
+fn a_user_of_entra_is_refused_under_an_id_that_no_token_names() {
+    let [directory, object] =
+        ["aaaaaaaa", "cccccccc"].map(|start| format!("{start}-0000-1111-2222-bbbbbbbbbbbb"));
+    let world = World::with(&format!(
+        "embedder = 'none'\n[[issuer]]\nname = 'entra'\npreset = 'entra'\nurl = 'https://localhost/{directory}/v2.0'\n\
+         audiences = ['api']\ntenant = 'acme'"
+    ));
+    let provider = Provider::of(&world);
+    for unnamed in [user("ana@example.com", "ana"), json!({"userName": "ana@example.com"})] {
+        refused(provider.0.post(USERS, unnamed), 400, "map it to objectId");
+    }
+    provider.create(USERS, user("ana@example.com", &object));
+    provider.create(GROUPS, json!({"displayName": "Team"}));
+}
