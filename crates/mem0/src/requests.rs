@@ -157,10 +157,6 @@ pub struct DeleteAll {
     pub project_id: Option<String>,
 }
 
-/// For the routes whose query holds nothing that matters here.
-#[derive(Debug, Deserialize)]
-pub struct Ignored {}
-
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = Mem0Done)]
 pub struct Done {

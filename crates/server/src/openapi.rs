@@ -94,7 +94,7 @@ fn complete_operation(method: &str, path: &str, operation: &mut Operation) {
     }
     let (media_type, failure) = if is_scim {
         (bailiwick_scim::MEDIA_TYPE, ContentBuilder::new().schema(Some(Object::new())))
-    } else if path.starts_with(crate::routes::mem0::BASE_PATH) {
+    } else if path.starts_with(bailiwick_mem0::BASE_PATH) {
         let detail = ObjectBuilder::new().property("detail", String::schema()).required("detail");
         ("application/json", ContentBuilder::new().schema(Some(detail)))
     } else {

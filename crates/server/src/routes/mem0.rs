@@ -1,19 +1,16 @@
-//! The routes that Mem0's own client calls. A `user_id` never says who is calling: a delegate exchanges its
-//! credential for that user's, and anyone else may name only itself.
+//! The routes that Mem0's own client calls.
 
 use axum::extract::Request;
 use axum::http::{HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use bailiwick_mem0::{
-    Add, Added, Addition, Change, DATASET, DeleteAll, Done, Draft, Find, Ignored, Memory, Owner, Pages, Pong,
-    Results, Said, Selection, Update, split_id,
+    Add, Added, BASE_PATH, Change, DeleteAll, Done, Find, Memory, Pages, Pong, Results, Update, calls,
 };
-use bailiwick_model::api::{
-    DeleteWhere, Forgotten, IfMatch, ListRecords, Mode, NewMemories, NewMemory, RecordView, Search, Trust,
-};
-use bailiwick_model::{Error, Kind, Limits, Name, Principal, Progress, Result};
+use bailiwick_model::{Error, Result};
 use bailiwick_service::{Caller, Service};
+use serde::Serialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 use utoipa_axum::router::OpenApiRouter;
 
@@ -21,11 +18,6 @@ use crate::App;
 use crate::extract::{Api, Body, Path};
 use crate::openapi::routes;
 use crate::reply::Reply;
-
-pub const BASE_PATH: &str = "/compat/mem0";
-const LARGEST_PAGE: usize = 200;
-const NOT_INFERRED: &str = "The messages were stored as they are; no language model rewrote them.";
-const NOT_EXPIRED: &str = "Bailiwick shows nobody what has expired, so show_expired has no effect.";
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -61,258 +53,64 @@ pub async fn translate(mut request: Request, next: Next) -> Response {
     (head, detail.to_string()).into_response()
 }
 
-/// One request, as the user whom it is about.
-struct Acting {
-    caller: Caller,
-    owner: Owner,
-}
-
-impl Acting {
-    fn new(service: &Service, caller: &Caller, user: Option<Name>) -> Result<Self> {
-        let (acting, delegated) = service.act_for(caller, user, Name::literal("mem0"))?;
-        Ok(Self { owner: Owner { subject: acting.subject().clone(), delegated }, caller: acting })
-    }
-
-    /// As the user that a memory's id carries, with that memory. Others' memories are missing here, even if shared.
-    fn on(service: &Service, caller: &Caller, id: &str) -> Result<(Self, RecordView)> {
-        let (record, user) = split_id(id)?;
-        let acting = Self::new(service, caller, user)?;
-        let view = Some(service.get(&acting.caller, Kind::Memory, record)?).filter(is_own);
-        Ok((acting, view.ok_or_else(Error::no_such_record)?))
-    }
-
-    fn memory(&self, view: RecordView) -> Memory {
-        Memory::new(&self.owner, view.id, view.text.unwrap_or_default(), view.description)
-    }
-
-    fn done(&self, message: impl Into<String>) -> Done {
-        Done { message: message.into(), event_id: self.caller.request_id().to_string() }
-    }
-}
-
-fn is_own(view: &RecordView) -> bool {
-    view.dataset == DATASET && view.access.is_some() && !view.provenance.managed
-}
-
-fn filtered(selection: Selection) -> Result<Selection> {
-    if selection.is_filtered {
-        Ok(selection)
-    } else {
-        Err(Error::invalid("give a user_id, an agent_id, an app_id or a run_id"))
-    }
+/// The client adds its organisation and project to every query, and they mean nothing here.
+fn answer<T: Serialize>(mut api: Api, call: impl FnOnce(&Service, &Caller) -> Result<T>) -> Reply {
+    api.query::<IgnoredAny>()?;
+    api.json(call)
 }
 
 /// Check the key
 #[utoipa::path(get, path = "/compat/mem0/v1/ping/", responses((status = OK, body = Pong)))]
-async fn ping(mut api: Api) -> Reply {
-    api.query::<Ignored>()?;
-    api.json(|service, caller| {
-        let me = service.me(caller)?;
-        let tenant = me.tenant.ok_or_else(|| Error::forbidden("this needs a token of a tenant"))?;
-        Ok(Pong { status: "ok", org_id: tenant.clone(), project_id: tenant, user_email: me.subject })
-    })
+async fn ping(api: Api) -> Reply {
+    answer(api, calls::ping)
 }
 
 /// Store each message as a memory of the user
 #[utoipa::path(post, path = "/compat/mem0/v3/memories/add/", request_body = Add, responses((status = OK, body = Added)))]
-async fn add(mut api: Api, Body(request): Body<Add>) -> Reply {
-    api.query::<Ignored>()?;
-    api.json(|service, caller| {
-        let (ids, now) = (request.all_ids()?, json!(service.now()));
-        if ids.user_id.as_deref() == Some("*") {
-            return Err(Error::invalid("* stands for no user here").at("user_id"));
-        }
-        let acting = Acting::new(service, caller, ids.user_id.clone())?;
-        let said: Vec<_> = request
-            .messages
-            .iter()
-            .filter(|message| !matches!(&*message.role, "system" | "developer"))
-            .filter_map(|message| {
-                Some((&message.role, message.content.as_ref().filter(|text| !text.trim().is_empty())?))
-            })
-            .collect();
-        let drafts = said.iter().map(|&(role, text)| Draft {
-            text: text.clone(),
-            role: Some(role.clone()),
-            ids: ids.clone(),
-            metadata: request.metadata.clone(),
-            categories: Vec::new(),
-            created_at: request.timestamp.clone().unwrap_or_else(|| now.clone()),
-            updated_at: now.clone(),
-            expiration_date: request.expiration_date.clone(),
-        });
-        let written = service.write_memories(
-            &acting.caller,
-            NewMemories { memories: drafts.map(NewMemory::try_from).collect::<Result<_>>()? },
-        )?;
-        let results = written.memories.into_iter().zip(said).map(|(memory, (_, text))| Addition {
-            id: acting.owner.id_of(memory.id),
-            data: Said { memory: text.clone() },
-            event: if memory.reason.is_some() { "QUARANTINED" } else { "ADD" },
-            reason: memory.reason,
-        });
-        let message = (request.infer != Some(false)).then_some(NOT_INFERRED);
-        Ok(Added {
-            status: "SUCCEEDED",
-            event_id: caller.request_id().to_string(),
-            results: results.collect(),
-            message,
-        })
-    })
+async fn add(api: Api, Body(request): Body<Add>) -> Reply {
+    answer(api, |service, caller| calls::add(service, caller, &request))
 }
 
 /// Search one user's memories
 #[utoipa::path(post, path = "/compat/mem0/v3/memories/search/", request_body = Find, responses((status = OK, body = Results)))]
-async fn search(mut api: Api, Body(request): Body<Find>) -> Reply {
-    api.query::<Ignored>()?;
-    api.json(|service, caller| {
-        let selection = filtered(Selection::of_find(&request)?)?;
-        let acting = Acting::new(service, caller, selection.user.clone())?;
-        let search = Search {
-            query: request.query,
-            limit: request.top_k,
-            datasets: Some(vec![DATASET]),
-            filter: selection.filter(),
-            // Nobody else can put words into a user's memories by sharing its own.
-            trust: Some(Trust {
-                writers: Some(vec![Principal::user(&acting.owner.subject)]),
-                ..Trust::default()
-            }),
-            ..Search::default()
-        };
-        let found = service.search(&acting.caller, &search)?;
-        let scored = found.hits.into_iter().map(|hit| {
-            let score = if found.mode == Mode::Keyword {
-                hit.score / (1.0 + hit.score)
-            } else {
-                hit.score.clamp(0.0, 1.0)
-            };
-            Memory {
-                score: Some(score),
-                ..Memory::new(&acting.owner, hit.id.record, hit.text, hit.description)
-            }
-        });
-        let results: Vec<_> = scored.filter(|memory| memory.score >= request.threshold).collect();
-        Ok(Results {
-            count: results.len(),
-            next: None,
-            previous: None,
-            results,
-            message: request.show_expired.then_some(NOT_EXPIRED),
-        })
-    })
+async fn search(api: Api, Body(request): Body<Find>) -> Reply {
+    answer(api, |service, caller| calls::search(service, caller, request))
 }
 
 /// List one user's memories, oldest first
 #[utoipa::path(post, path = "/compat/mem0/v3/memories/", params(Pages), request_body = Find, responses((status = OK, body = Results)))]
 async fn get_all(mut api: Api, Body(request): Body<Find>) -> Reply {
-    let Pages { page, page_size } = api.query()?;
-    api.json(|service, caller| {
-        let (page, size) = (page.unwrap_or(1), page_size.unwrap_or(100));
-        Limits::check("page_size", size, LARGEST_PAGE, "memories")?;
-        if page == 0 || size == 0 {
-            return Err(Error::invalid("page and page_size count from 1"));
-        }
-        let selection = filtered(Selection::of_find(&request)?)?;
-        let acting = Acting::new(service, caller, selection.user.clone())?;
-        let filter = selection.filter().map(|filter| json!(filter).to_string());
-        let mut list = ListRecords {
-            dataset: Some(DATASET),
-            filter,
-            limit: Some(service.limits().hits),
-            ..Default::default()
-        };
-        let (wanted, mut count, mut results) =
-            ((page - 1).saturating_mul(size)..page.saturating_mul(size), 0, Vec::new());
-        loop {
-            let found = service.list(&acting.caller, Kind::Memory, list.clone())?;
-            for view in found.items.into_iter().filter(is_own) {
-                results.extend(wanted.contains(&count).then(|| acting.memory(view)));
-                count += 1;
-            }
-            // The rest is only counted.
-            (list.cursor, list.text) = (found.next_cursor, Some(count < wanted.end));
-            if list.cursor.is_none() {
-                break;
-            }
-        }
-        let link = |page: usize| format!("{BASE_PATH}/v3/memories/?page={page}&page_size={size}");
-        let (next, previous) =
-            ((count > wanted.end).then(|| link(page + 1)), (page > 1).then(|| link(page - 1)));
-        Ok(Results { count, next, previous, results, message: request.show_expired.then_some(NOT_EXPIRED) })
-    })
+    let pages: Pages = api.query()?;
+    api.json(|service, caller| calls::get_all(service, caller, &request, pages))
 }
 
 /// Read a memory
 #[utoipa::path(get, path = "/compat/mem0/v1/memories/{id}/", params(("id" = String, Path)), responses((status = OK, body = Memory)))]
-async fn get(mut api: Api, Path(id): Path<String>) -> Reply {
-    api.query::<Ignored>()?;
-    api.json(|service, caller| Acting::on(service, caller, &id).map(|(acting, view)| acting.memory(view)))
+async fn get(api: Api, Path(id): Path<String>) -> Reply {
+    answer(api, |service, caller| calls::get(service, caller, &id))
 }
 
 /// Change a memory
 #[utoipa::path(put, path = "/compat/mem0/v1/memories/{id}/", params(("id" = String, Path)), request_body = Update, responses((status = OK, body = Memory)))]
-async fn update(mut api: Api, Path(id): Path<String>, Body(update): Body<Update>) -> Reply {
-    api.query::<Ignored>()?;
-    api.json(|service, caller| {
-        let (acting, old) = Acting::on(service, caller, &id)?;
-        let patch =
-            bailiwick_mem0::patch(update, &old.description.metadata.unwrap_or_default(), service.now())?;
-        let new =
-            service.patch(&acting.caller, Kind::Memory, &old.id.to_string(), &patch, &IfMatch::default())?;
-        match &new.reason {
-            Some(reason) => Err(Error::conflict(format!(
-                "the change waits for a reviewer, and the memory stays as it was. {reason}"
-            ))),
-            None => Ok(acting.memory(new)),
-        }
-    })
+async fn update(api: Api, Path(id): Path<String>, Body(update): Body<Update>) -> Reply {
+    answer(api, |service, caller| calls::update(service, caller, &id, update))
 }
 
 /// Delete a memory, with all that derives from it
 #[utoipa::path(delete, path = "/compat/mem0/v1/memories/{id}/", params(("id" = String, Path)), responses((status = OK, body = Done)))]
-async fn delete(mut api: Api, Path(id): Path<String>) -> Reply {
-    api.query::<Ignored>()?;
-    api.json(|service, caller| {
-        let (acting, view) = Acting::on(service, caller, &id)?;
-        service.delete(&acting.caller, Kind::Memory, &view.id.to_string(), &IfMatch::default())?;
-        Ok(acting.done("Memory deleted successfully"))
-    })
+async fn delete(api: Api, Path(id): Path<String>) -> Reply {
+    answer(api, |service, caller| calls::delete(service, caller, &id))
 }
 
 /// Delete all of one user's memories that match
 #[utoipa::path(delete, path = "/compat/mem0/v1/memories/", params(DeleteAll), responses((status = OK, body = Done)))]
 async fn delete_all(mut api: Api) -> Reply {
     let request: DeleteAll = api.query()?;
-    api.json(|service, caller| {
-        let selection = filtered(Selection::of_deletion(request)?)?;
-        let acting = Acting::new(service, caller, selection.user.clone())?;
-        let matching = DeleteWhere {
-            dataset: Some(DATASET),
-            filter: selection.filter(),
-            own_only: true,
-            ..Default::default()
-        };
-        Ok(acting.done(match service.delete_where(&acting.caller, &matching)? {
-            Forgotten::Work(work) if work.state == Progress::AwaitingApproval => {
-                format!("Nothing is deleted until an admin approves the work item {}", work.id)
-            }
-            Forgotten::Work(work) if selection.user.is_none() => format!(
-                "Deleted {} of the key's own memories. A user's are reached only by naming its user_id.",
-                work.tally.counts.memories
-            ),
-            _ => "Memories deleted successfully".into(),
-        }))
-    })
+    api.json(|service, caller| calls::delete_all(service, caller, request))
 }
 
 /// When a memory was added and last reworded
 #[utoipa::path(get, path = "/compat/mem0/v1/memories/{id}/history/", params(("id" = String, Path)), responses((status = OK, body = Vec<Change>)))]
-async fn history(mut api: Api, Path(id): Path<String>) -> Reply {
-    api.query::<Ignored>()?;
-    api.json(|service, caller| {
-        let (acting, view) = Acting::on(service, caller, &id)?;
-        let was_reworded = view.provenance.revision != "1";
-        Ok(acting.memory(view).history(was_reworded))
-    })
+async fn history(api: Api, Path(id): Path<String>) -> Reply {
+    answer(api, |service, caller| calls::history(service, caller, &id))
 }
