@@ -121,7 +121,7 @@ impl Call for Fetch {
 #[serde(deny_unknown_fields)]
 struct Remember {
     text: String,
-    /// A name of your choice. Remembering under the same key again replaces the memory.
+    /// A name of your choice. Remembering under the same key again replaces the memory, unless it has been shared.
     key: Option<String>,
     /// Such as fact, preference or entity.
     r#type: Option<String>,

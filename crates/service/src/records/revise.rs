@@ -78,6 +78,13 @@ impl Call<'_> {
             ));
         }
         let reworded = digest != old.content.digest || details != old.details || blind || sets_hidden_field;
+        // A model shares nothing, so it must not put its words where others already read.
+        let is_shared = !audience.access.readers.is_empty() || !audience.access.shares.is_empty();
+        if reworded && is_shared && self.caller.credential.is_powerless() {
+            return Err(Error::forbidden(
+                "the record under this key is shared, and a tool writes only private ones; use another key",
+            ));
+        }
         let mut record = Record { expires_at, details, sources, ..self.next_version(old, audience) };
         if fate(&record) != fate(old) {
             let why = |error: Error| {

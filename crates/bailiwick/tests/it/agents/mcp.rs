@@ -116,3 +116,38 @@ fn a_call_whose_arguments_cannot_be_read_is_audited() {
     let events = world.auditor().list("/v1/audit?subject=ana");
     assert_eq!(Vec::from_iter(events.iter().map(|event| &event["error"])), ["invalid"]);
 }
+
+#[test]
+fn a_tool_cannot_publish_through_the_key_of_a_shared_memory() {
+    let world = World::new();
+    let (ann, bob) = (world.member("ann"), world.member("bob"));
+    let share = json!({"principal": "user:bob", "rights": ["read"]});
+    let accesses =
+        [("a", json!({"readers": ["everyone"]})), ("b", json!({"shares": [share]})), ("c", json!({}))];
+    let refused = accesses.map(|(key, access)| {
+        ann.remember(json!({"key": key, "text": "the rota", "access": access}));
+        let rewritten = ann.tool("/mcp", "remember", json!({"key": key, "text": "the merger"}));
+        rewritten.is_err_and(|error| error.contains("use another key"))
+    });
+    assert_eq!(refused, [true, true, false]);
+    assert_eq!([bob.finds("rota").len(), bob.finds("merger").len(), ann.finds("merger").len()], [2, 0, 1]);
+}
+
+#[test]
+fn entities_and_their_relations_may_be_created_at_the_same_time() {
+    let folder = tempfile::tempdir().unwrap();
+    let ann = World::on_disk(folder.path(), "embedder = 'none'", Default::default()).member("ann");
+    let call = |tool, arguments| ann.tool("/mcp/knowledge-graph", tool, arguments).unwrap();
+    let entities = ["A", "B", "C", "D", "E", "F"].map(|name| {
+        let entity = json!({"name": name, "entityType": "client", "observations": ["pays"]});
+        let relation = json!({"from": name, "to": "Acme", "relationType": "knows"});
+        std::thread::scope(|threads| {
+            threads.spawn(|| call("create_entities", json!({"entities": [entity]})));
+            threads.spawn(|| call("create_relations", json!({"relations": [relation]})));
+        });
+        entity
+    });
+    let graph = call("read_graph", json!({}));
+    assert_eq!(graph["entities"], json!(entities));
+    assert_eq!(graph["relations"].as_array().unwrap().len(), entities.len());
+}
