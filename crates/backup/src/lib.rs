@@ -8,6 +8,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
+use bailiwick_disk::sync_folder;
 use bailiwick_model::{Digest, Error, Name, Result, TenantId, Time};
 use bailiwick_seal::{Hasher, Key, Secret};
 pub use passphrase::WrappedKey;
@@ -70,10 +71,6 @@ fn checksum(contents: &RawValue) -> Digest {
 
 fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| Error::unavailable(format!("{} cannot be used: {error}", path.display()))
-}
-
-fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
 /// Creates a folder, and those above it, for their owner alone.

@@ -2,12 +2,14 @@
 //!
 //! [`settle`] compares the two and applies each change of access, which is quick. Only then does [`store`] read
 //! the files that have changed, so a revocation never waits for an extractor or the embedder.
+//! [`send`] writes their documents, and gives them new readers last of all.
 
 mod access;
 mod access_files;
 mod documents;
 mod report;
 mod revision;
+mod send;
 mod settle;
 mod store;
 mod walk;

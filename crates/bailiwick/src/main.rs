@@ -5,6 +5,7 @@ mod answers;
 mod args;
 mod audit;
 mod batches;
+mod by_key;
 mod client;
 mod configuration;
 mod console;

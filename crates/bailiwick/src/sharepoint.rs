@@ -6,14 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use bailiwick_config::{SecretSource, secure_url};
+use bailiwick_config::{Graph, SecretSource, secure_origin, secure_url};
 use bailiwick_model::api::{
-    AccessByKey, ConnectorStatus, DeleteByKey, KeptDocument, KeyOutcomes, KeyedAccess, RecordView,
-    SyncReport, Upload, Uploaded, WrittenDocument,
+    ConnectorStatus, KeptDocument, KeyedAccess, RecordView, SyncReport, Upload, Uploaded, WrittenDocument,
 };
 use bailiwick_model::{Error, Name, RecordId, Role, SystemClock};
 use bailiwick_sharepoint::{
-    Application, Credential, Destination, File, Report, Settings, SharePoint, Source, StateFile,
+    Application, Credential, Destination, File, Microsoft, Report, Settings, SharePoint, Source, StateFile,
 };
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args};
@@ -22,6 +21,7 @@ use serde_json::json;
 use url::Url;
 
 use crate::args::Options;
+use crate::by_key::Restrictions;
 use crate::client::{Client, Local, Method, segment};
 use crate::output::{answer, count, printable};
 
@@ -71,9 +71,9 @@ pub struct Arguments {
     #[arg(long)]
     prune: bool,
     /// For a national cloud
-    #[arg(long, value_name = "URL", requires = "login_url", value_parser = origin)]
+    #[arg(long, value_name = "URL", requires = "login_url", value_parser = |text: &str| secure_origin(text, "url"))]
     graph_url: Option<Url>,
-    #[arg(long, value_name = "URL", requires = "graph_url", value_parser = origin)]
+    #[arg(long, value_name = "URL", requires = "graph_url", value_parser = |text: &str| secure_origin(text, "url"))]
     login_url: Option<Url>,
 }
 
@@ -85,12 +85,6 @@ fn plain_name(text: &str) -> Result<Name> {
         "expected letters, digits, dots and dashes"
     );
     Ok(text.parse()?)
-}
-
-fn origin(text: &str) -> Result<Url> {
-    let url = secure_url(text, "url")?;
-    ensure!(url.path() == "/" && url.query().is_none(), "must have no path");
-    Ok(url)
 }
 
 impl Arguments {
@@ -112,18 +106,22 @@ impl Arguments {
         })
     }
 
-    fn application(&self) -> Result<Application> {
-        let secret =
-            || Credential::Secret(SecretSource::Variable(bailiwick_settings::SHAREPOINT_SECRET.into()));
-        let credential = self.certificate.clone().map_or_else(secret, Credential::Certificate);
-        credential.check().context("the application needs --certificate or a secret")?;
-        let url = |given: &Option<Url>, usual| given.clone().map_or_else(|| origin(usual), Ok);
-        Ok(Application {
+    fn credential(&self) -> Result<Credential> {
+        if let Some(file) = &self.certificate {
+            return Ok(Credential::Certificate(file.clone()));
+        }
+        let secret = SecretSource::Variable(bailiwick_settings::SHAREPOINT_SECRET.into());
+        secret.read().context("the application needs --certificate or a secret")?;
+        Ok(Credential::Secret(secret))
+    }
+
+    fn microsoft(&self, credential: Credential) -> Result<Microsoft> {
+        let url = |given: &Option<Url>, usual| given.clone().map_or_else(|| Url::parse(usual), Ok);
+        let login_url = url(&self.login_url, Graph::GLOBAL_LOGIN_URL)?;
+        Ok(Microsoft {
             directory: self.directory.to_string(),
-            client_id: self.client_id.to_string(),
-            credential,
-            graph_url: url(&self.graph_url, "https://graph.microsoft.com")?,
-            login_url: url(&self.login_url, "https://login.microsoftonline.com")?,
+            application: Application::new(self.client_id.to_string(), credential, login_url),
+            graph_url: url(&self.graph_url, Graph::GLOBAL_URL)?,
         })
     }
 }
@@ -131,11 +129,12 @@ impl Arguments {
 pub fn run(options: &Options, arguments: &Arguments) -> Result<()> {
     // Its layers may hold the secret.
     options.settings()?;
-    let (settings, application) = (arguments.settings()?, arguments.application()?);
-    let state = StateFile::lock(&arguments.state)?;
+    let (settings, credential) = (arguments.settings()?, arguments.credential()?);
+    let state = StateFile::lock(&arguments.state, credential.clone())?;
     let client = Client::connect(options, Local::With(Role::Curator))?.with_embedder()?;
     let server = Server { client, name: settings.name.clone(), dataset: settings.dataset.clone() };
-    let sharepoint = SharePoint::new(settings, application, state, Arc::new(SystemClock));
+    let sharepoint =
+        SharePoint::new(settings, arguments.microsoft(credential)?, state, Arc::new(SystemClock));
     loop {
         let outcome = sharepoint.sync(&server).map_err(Into::into).and_then(|report| show(options, &report));
         let Some(pause) = arguments.every else { return outcome };
@@ -182,25 +181,15 @@ impl Destination for Server {
     }
 
     fn documents(&self, key_prefix: &str) -> Result<Vec<KeptDocument>, Error> {
-        self.client
-            .all("/v1/documents/keys", &[("dataset", &self.dataset), ("key_prefix", key_prefix)])
-            .map_err(refusal)
+        self.client.kept_documents(&self.dataset, key_prefix).map_err(refusal)
     }
 
     fn set_access(&self, documents: Vec<KeyedAccess>) -> Result<(), Error> {
-        let batch = AccessByKey { dataset: Some(self.dataset.clone()), documents, keep_restrictions: true };
-        self.client
-            .send::<KeyOutcomes>(Method::PUT, "/v1/documents/access", &batch)
-            .map(drop)
-            .map_err(refusal)
+        self.client.set_access(&self.dataset, documents, Restrictions::Keep).map(drop).map_err(refusal)
     }
 
     fn delete(&self, keys: Vec<String>) -> Result<(), Error> {
-        let batch = DeleteByKey { dataset: Some(self.dataset.clone()), keys };
-        self.client
-            .send::<KeyOutcomes>(Method::POST, "/v1/documents/deletions", &batch)
-            .map(drop)
-            .map_err(refusal)
+        self.client.delete_documents(&self.dataset, keys).map_err(refusal)
     }
 
     fn upload(&self, file: &File, is_new: bool, bytes: &[u8]) -> Result<WrittenDocument, Error> {

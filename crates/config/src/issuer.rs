@@ -182,6 +182,12 @@ pub(crate) fn require(holds: bool, field: &str, otherwise: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::invalid(otherwise).at(field)) }
 }
 
+/// A [`secure_url`] that names only a server.
+pub fn secure_origin(text: &str, field: &str) -> Result<Url> {
+    let url = secure_url(text, field)?;
+    require(url.path() == "/" && url.query().is_none(), field, "must have no path").map(|()| url)
+}
+
 /// A URL that keys may come from and secrets may go to.
 pub fn secure_url(text: &str, field: &str) -> Result<Url> {
     let url = Url::parse(text).map_err(|error| Error::invalid(error).at(field))?;

@@ -17,7 +17,7 @@ use bailiwick_model::{Error, Limits, Result};
 pub use bailiwick_text::embed::EmbedderSpec;
 pub use inference::{Extraction, Gate};
 use issuer::require;
-pub use issuer::{ConsoleClient, Graph, Issuer, secure_url};
+pub use issuer::{ConsoleClient, Graph, Issuer, secure_origin, secure_url};
 pub use postgres::Postgres;
 pub use purview::Purview;
 pub use secret::{Lookup, SecretSource, provide_secrets, secret};

@@ -2,6 +2,7 @@
 //! Microsoft keeps on files. Calls may block.
 
 mod browser;
+pub mod entra;
 mod graph;
 mod key_ring;
 mod purview;

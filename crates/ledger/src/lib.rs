@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use access::{EntryLoss, NarrowedEntry, NarrowedRecord, Only, Party, RecordLoss};
+use bailiwick_disk::sync_name;
 use bailiwick_model::{Error, Id, Result, TenantId};
 use bailiwick_seal::Key;
 use base64::Engine;
@@ -205,10 +206,6 @@ fn extend(file: &mut File, path: &Path, lines: &[u8]) -> Result<()> {
     // What lies behind the last whole line was cut short by a crash, and was never acknowledged.
     file.set_len(end).and_then(|()| file.write_all(lines)).and_then(|()| file.sync_data()).map_err(failed)?;
     if end == 0 { sync_name(path).map_err(failed) } else { Ok(()) }
-}
-
-fn sync_name(file: &Path) -> std::io::Result<()> {
-    file.parent().filter(|_| cfg!(unix)).map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }
 
 fn failed(error: std::io::Error) -> Error {

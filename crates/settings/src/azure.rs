@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use azure_core::http::{ClientOptions, Transport};
 use azure_identity::{ManagedIdentityCredential, ManagedIdentityCredentialOptions, UserAssignedId};
-use bailiwick_config::secure_url;
+use bailiwick_config::secure_origin;
 use bailiwick_model::{Error, Result};
 use serde::{Deserialize, Deserializer, de};
 use tokio::runtime::{Builder, Runtime};
@@ -62,12 +62,7 @@ struct AppConfiguration {
 }
 
 fn origin<'de, D: Deserializer<'de>>(input: D) -> Result<Url, D::Error> {
-    let url = secure_url(&String::deserialize(input)?, "URL").map_err(de::Error::custom)?;
-    if url.path() == "/" && url.query().is_none() {
-        Ok(url)
-    } else {
-        Err(de::Error::custom("must have no path"))
-    }
+    secure_origin(&String::deserialize(input)?, "URL").map_err(de::Error::custom)
 }
 
 pub struct Azure {

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
+use bailiwick_issuers::entra::Page;
 use bailiwick_model::Time;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use url::Url;
 
 use crate::discover::Library;
-use crate::graph::{Fault, Fetched, Graph, Page};
+use crate::graph::{Fault, Fetched, Graph};
 use crate::state::{Cause, Content, Drive};
 
 const WITH_SHARING: &str = "deltashowremovedasdeleted, deltatraversepermissiongaps, deltashowsharingchanges";

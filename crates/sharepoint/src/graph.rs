@@ -5,16 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bailiwick_config::secure_url;
+use bailiwick_issuers::entra::{Application, Page, USER_AGENT};
 use bailiwick_model::{Clock, Time};
 use bailiwick_outbound::{Client, ErrorKind, Options, Response, RetryPolicy};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use crate::sign_in::{Application, Tokens};
-
-/// The form that Microsoft asks for, and throttles less.
-const USER_AGENT: &str = concat!("ISV|Bailiwick|Bailiwick/", env!("CARGO_PKG_VERSION"));
 /// Longer throttling ends the run.
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 /// Ends a loop of links in a list. A delta query may have any number.
@@ -42,18 +38,18 @@ impl Fault {
 
 pub type Fetched<T> = Result<T, Fault>;
 
-#[derive(Deserialize)]
-pub struct Page<T> {
-    pub value: Vec<T>,
-    #[serde(rename = "@odata.nextLink", alias = "odata.nextLink")]
-    pub next: Option<Url>,
-    #[serde(rename = "@odata.deltaLink")]
-    pub cursor: Option<Url>,
+/// Where, and as whom, the sync calls Microsoft.
+pub struct Microsoft {
+    /// The Entra tenant's id or domain.
+    pub directory: String,
+    pub application: Application,
+    /// An origin.
+    pub graph_url: Url,
 }
 
 pub struct Graph {
     client: Client,
-    tokens: Tokens,
+    microsoft: Microsoft,
     clock: Arc<dyn Clock>,
     /// Why no more calls are made in this run. Refused calls count against the quota too.
     halted: RefCell<Option<Fault>>,
@@ -61,12 +57,11 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn new(application: Application, clock: Arc<dyn Clock>) -> Self {
+    pub fn new(microsoft: Microsoft, clock: Arc<dyn Clock>) -> Self {
         let retry = RetryPolicy { max_retries: 5, max_total: LONGEST_WAIT, ..RetryPolicy::default() };
         let client =
             Client::with_options(Options { retry, timeout: Duration::from_secs(120), ..Options::default() });
-        let tokens = Tokens::new(application);
-        Self { client, tokens, clock, halted: RefCell::default(), paused_until: Cell::default() }
+        Self { client, microsoft, clock, halted: RefCell::default(), paused_until: Cell::default() }
     }
 
     pub fn resume(&self) {
@@ -81,12 +76,12 @@ impl Graph {
 
     /// Each segment is encoded, so an id cannot lead elsewhere.
     pub fn url(&self, segments: &[&str]) -> Url {
-        below(&self.tokens.application.graph_url, ["v1.0"].iter().chain(segments))
+        below(&self.microsoft.graph_url, ["v1.0"].iter().chain(segments))
     }
 
     /// For a link that Graph gave, or that a state file held.
     pub fn own(&self, link: Url) -> Fetched<Url> {
-        same_origin(link, &self.tokens.application.graph_url)
+        same_origin(link, &self.microsoft.graph_url)
     }
 
     pub fn get<T: DeserializeOwned>(&self, url: &Url, prefer: Option<&str>) -> Fetched<T> {
@@ -123,11 +118,11 @@ impl Graph {
 
     fn send(&self, url: &Url, prefer: Option<&str>, most_bytes: Option<u64>) -> Fetched<Response> {
         self.halted().map_or(Ok(()), Err)?;
-        let origin = url.origin().ascii_serialization();
-        let is_graph = url.origin() == self.tokens.application.graph_url.origin();
+        let Microsoft { directory, application, graph_url } = &self.microsoft;
+        let is_graph = url.origin() == graph_url.origin();
         let unreachable = |cause: String| if is_graph { self.halt(cause) } else { Fault::Other(cause) };
         let attempt = || {
-            let token = self.tokens.get(&self.client, &origin, self.clock.now());
+            let token = application.token(&self.client, directory, url, self.clock.now());
             let token =
                 token.map_err(|error| unreachable(format!("the application could not sign in ({error})")))?;
             let request = self.client.get(url).bearer(&token).header("user-agent", USER_AGENT);
@@ -140,7 +135,7 @@ impl Graph {
         };
         let mut answer = attempt()?;
         if answer.status() == 401 {
-            self.tokens.forget(&origin);
+            application.forget(directory, url);
             answer = attempt()?;
         }
         match answer.status().as_u16() {

@@ -10,20 +10,21 @@ mod graph;
 mod people;
 mod permission;
 mod run;
-mod sign_in;
 mod state;
+mod state_file;
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use bailiwick_issuers::entra::{Application, Credential};
 use bailiwick_model::api::{KeptDocument, KeyedAccess, SyncReport, WrittenDocument};
 use bailiwick_model::{Clock, Name, RecordId, Result};
 pub use discover::Source;
 use graph::Graph;
+pub use graph::Microsoft;
 use serde::Serialize;
-pub use sign_in::{Application, Credential};
-pub use state::StateFile;
+pub use state_file::StateFile;
 
 pub struct Settings {
     /// Of the connector. Its documents' keys are `NAME/DRIVE/ITEM`.
@@ -98,8 +99,8 @@ pub struct SharePoint {
 }
 
 impl SharePoint {
-    pub fn new(settings: Settings, application: Application, file: StateFile, clock: Arc<dyn Clock>) -> Self {
-        Self { settings, graph: Graph::new(application, clock.clone()), clock, file }
+    pub fn new(settings: Settings, microsoft: Microsoft, file: StateFile, clock: Arc<dyn Clock>) -> Self {
+        Self { settings, graph: Graph::new(microsoft, clock.clone()), clock, file }
     }
 
     /// Fails only if the destination or the state file does. What Graph refuses is in the report.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use bailiwick_model::{Name, Principal, Time};
+use bailiwick_token::outside::is_guid;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
@@ -148,9 +149,7 @@ pub fn of_login(login: &str) -> Result<Option<Grantee>, Unmapped> {
 
 /// A GUID, spelled as tokens spell it. A site's own small numbers are in no token, and must not pass for one.
 pub fn object_id(text: &str) -> Option<Name> {
-    let is_guid = text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit());
-    text.to_ascii_lowercase().parse().ok().filter(|_| is_guid)
+    Some(text.to_ascii_lowercase()).filter(|text| is_guid(text))?.parse().ok()
 }
 
 #[cfg(test)]

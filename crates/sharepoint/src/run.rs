@@ -47,7 +47,10 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn start(sync: &'a SharePoint, destination: &'a dyn Destination) -> Result<Self> {
-        let (state, settings) = (sync.file.read()?, &sync.settings);
+        let (state, settings) = (sync.file.read::<State>()?, &sync.settings);
+        let unopened =
+            "the state file is damaged or of another credential, so all permissions are read again";
+        let notes = Vec::from_iter(state.is_none().then(|| unopened.to_owned()));
         // Before any document, so that none outlasts a connector that dies.
         let lapse_after_seconds = Some(Some(settings.lapse_after_seconds));
         let running = SyncReport::new(SyncOutcome::Running, Some(settings.dataset.clone()));
@@ -56,7 +59,7 @@ impl<'a> Run<'a> {
         Ok(Self {
             sync,
             destination,
-            state,
+            state: state.unwrap_or_default(),
             documents: documents.into_iter().map(|document| (document.key.clone(), document)).collect(),
             libraries: BTreeMap::new(),
             failing: BTreeMap::new(),
@@ -67,7 +70,7 @@ impl<'a> Run<'a> {
             repermissioned: BTreeSet::new(),
             closed: BTreeMap::new(),
             behind: BTreeMap::new(),
-            report: Report::default(),
+            report: Report { notes, ..Report::default() },
         })
     }
 

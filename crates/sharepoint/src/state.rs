@@ -1,11 +1,8 @@
 //! What Graph has said so far. A cursor is saved only together with all that came before it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fs::File;
-use std::io::{BufReader, BufWriter, ErrorKind};
-use std::path::{Path, PathBuf};
 
-use bailiwick_model::{Error, Result, Time};
+use bailiwick_model::Time;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -126,53 +123,4 @@ impl Drive {
         names.reverse();
         names
     }
-}
-
-/// Locked for as long as this value lasts, since two syncs on one cursor would undo each other's work.
-pub struct StateFile {
-    path: PathBuf,
-    _lock: File,
-}
-
-impl StateFile {
-    pub fn lock(path: &Path) -> Result<Self> {
-        let path = std::path::absolute(path).map_err(|error| faulty(path, error))?;
-        let mut beside = path.clone().into_os_string();
-        beside.push(".lock");
-        let lock = File::create(beside).map_err(|error| faulty(&path, error))?;
-        lock.try_lock()
-            .map_err(|_| Error::conflict(format!("{}: another sync is using it", path.display())))?;
-        Ok(Self { path, _lock: lock })
-    }
-
-    pub(crate) fn read(&self) -> Result<State> {
-        match File::open(&self.path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(State::default()),
-            Err(error) => Err(faulty(&self.path, error)),
-            Ok(file) => serde_json::from_reader(BufReader::new(file)).map_err(|_| {
-                faulty(
-                    &self.path,
-                    "it is not a state file, or is damaged; without one, all permissions are read again",
-                )
-            }),
-        }
-    }
-
-    /// All or nothing, and for its owner alone to read.
-    pub(crate) fn write(&self, state: &State) -> Result<()> {
-        let write = || {
-            let mut writer =
-                BufWriter::new(tempfile::NamedTempFile::new_in(self.path.parent().unwrap_or(&self.path))?);
-            serde_json::to_writer(&mut writer, state)?;
-            let file = writer.into_inner()?;
-            file.as_file().sync_all()?;
-            file.persist(&self.path)?;
-            std::io::Result::Ok(())
-        };
-        write().map_err(|error| faulty(&self.path, error))
-    }
-}
-
-fn faulty(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("{}: {cause}", path.display()))
 }

@@ -1,20 +1,29 @@
 //! The calls that `ingest` makes. In a dry run, those that would change anything do nothing.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
 use bailiwick_model::api::{
-    AccessByKey, DeleteByKey, KeptDocument, KeyOutcomes, KeyedAccess, Me, NewDocuments, RecordView,
-    WrittenDocument, WrittenDocuments,
+    KeptDocument, KeyedAccess, Me, NewDocuments, RecordView, WrittenDocument, WrittenDocuments,
 };
 use bailiwick_model::{Name, SensitivityLabels};
 
 use super::Arguments;
 use crate::batches::{FAULT_OF_INPUT, refusable, sift};
+use crate::by_key::Restrictions;
 use crate::client::{Client, Method};
 
 const KEYS_IN_A_CALL: usize = 1000;
+
+/// The changes of access that were not made, by key.
+#[derive(Default)]
+pub struct Unmade {
+    /// With the reason.
+    pub refused: HashMap<String, String>,
+    /// The document is gone, or hidden from the caller.
+    pub missing: HashSet<String>,
+}
 
 pub struct Documents<'a> {
     client: &'a Client,
@@ -31,8 +40,7 @@ impl<'a> Documents<'a> {
 
     /// Those at or under a path, by key.
     pub fn under(&self, path: &Path) -> Result<HashMap<String, KeptDocument>> {
-        let query = [("key_prefix", &*path.to_string_lossy()), ("dataset", &self.dataset)];
-        let listed: Vec<KeptDocument> = self.client.all("/v1/documents/keys", &query)?;
+        let listed = self.client.kept_documents(&self.dataset, &path.to_string_lossy())?;
         let within = listed.into_iter().filter(|one| Path::new(&one.key).starts_with(path));
         Ok(within.map(|one| (one.key.clone(), one)).collect())
     }
@@ -51,27 +59,23 @@ impl<'a> Documents<'a> {
         Ok(self.client.send::<WrittenDocuments>(Method::POST, "/v1/documents", batch)?.documents)
     }
 
-    /// Returns the changes that were refused, by key and with the reason. One does not hold up the others.
-    pub fn set_access(&self, changes: &[KeyedAccess]) -> Result<Vec<(String, String)>> {
+    /// One that is refused does not hold up the others.
+    pub fn set_access(&self, changes: &[KeyedAccess]) -> Result<Unmade> {
+        let Unmade { mut refused, mut missing } = Unmade::default();
         let mut send = |some: &[KeyedAccess]| {
-            let (dataset, documents) = (Some(self.dataset.clone()), some.to_vec());
-            let batch = AccessByKey { dataset, documents, keep_restrictions: false };
-            let answer = self.client.send::<KeyOutcomes>(Method::PUT, "/v1/documents/access", &batch);
-            refusable(FAULT_OF_INPUT, answer.map(drop))
+            let answer = self.client.set_access(&self.dataset, some.to_vec(), Restrictions::Replace);
+            refusable(FAULT_OF_INPUT, answer.map(|keys| missing.extend(keys)))
         };
-        let mut refused = Vec::new();
         for batch in changes.chunks(KEYS_IN_A_CALL).filter(|_| !self.dry_run) {
             refused.extend(
                 sift(batch, &mut send)?.into_iter().map(|(one, why)| (one.key.clone(), why.to_string())),
             );
         }
-        Ok(refused)
+        Ok(Unmade { refused, missing })
     }
 
     pub fn delete(&self, keys: &[String]) -> Result<()> {
-        keys.chunks(KEYS_IN_A_CALL).filter(|_| !self.dry_run).try_for_each(|some| {
-            let batch = DeleteByKey { dataset: Some(self.dataset.clone()), keys: some.to_vec() };
-            self.client.send::<KeyOutcomes>(Method::POST, "/v1/documents/deletions", &batch).map(drop)
-        })
+        let mut batches = keys.chunks(KEYS_IN_A_CALL).filter(|_| !self.dry_run);
+        batches.try_for_each(|some| self.client.delete_documents(&self.dataset, some.to_vec()))
     }
 }

@@ -1,6 +1,5 @@
 //! Compares the files with their documents, and does all that needs no text: access, and pruning.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,8 +9,9 @@ use rayon::prelude::*;
 
 use super::Job;
 use super::access::{Wanted, change, narrowed};
+use super::documents::Unmade;
 use super::report::{Action, Omission};
-use super::revision::Revision;
+use super::revision::{Revision, digest_of_mapping};
 use super::walk::{File, Found};
 use crate::client::code_of;
 
@@ -77,8 +77,8 @@ impl Job<'_> {
                 }
             }
         }
-        let refused = self.apply(changes)?;
-        pairs.retain(|pair| !refused.contains(&pair.old.key));
+        let refused = self.apply(changes)?.refused;
+        pairs.retain(|pair| !refused.contains_key(&pair.old.key));
         if prunes {
             self.prune(root, known.into_keys().collect())?;
         }
@@ -89,6 +89,12 @@ impl Job<'_> {
 
     /// Gives new readers to the documents that have their file's text, and returns the files of the others.
     fn widen(&self, mut pairs: Vec<Pair>) -> Result<Vec<(File, Option<KeptDocument>)>> {
+        let mapped = |pair: &Pair| pair.revision.and_then(|revision| revision.mapping);
+        if pairs.iter().any(|pair| mapped(pair).is_some()) {
+            let now = digest_of_mapping(&self.documents.sensitivity_labels()?)?;
+            let outdated = pairs.iter_mut().filter(|pair| mapped(pair).is_some_and(|then| then != now));
+            outdated.for_each(|pair| pair.is_current = Some(false));
+        }
         pairs.par_iter_mut().filter(|pair| pair.is_current.is_none()).for_each(|pair| {
             let (File { stamp, .. }, limit) = (&pair.file, self.limits.file_bytes);
             pair.is_current =
@@ -117,23 +123,22 @@ impl Job<'_> {
         self.apply(changes).map(|_| to_read)
     }
 
-    /// Returns the keys of the documents that were held back, because their new access was refused.
-    pub(super) fn apply(&self, Changes(changes): Changes) -> Result<HashSet<String>> {
+    /// A document whose new access is refused is held back.
+    pub(super) fn apply(&self, Changes(changes): Changes) -> Result<Unmade> {
         let (requests, closed): (Vec<_>, Vec<_>) = changes.into_iter().unzip();
-        let mut keys = HashSet::new();
-        for (key, why) in self.documents.set_access(&requests)? {
-            self.reporter.leave_out(Path::new(&key), Omission::HeldBack, why);
-            keys.insert(key);
+        let unmade = self.documents.set_access(&requests)?;
+        for (key, why) in &unmade.refused {
+            self.reporter.leave_out(Path::new(key), Omission::HeldBack, why);
         }
-        let closed: Vec<_> = closed.into_iter().flatten().filter(|one| keys.contains(&one.key)).collect();
-        for (key, why) in self.documents.set_access(&closed)? {
+        let closed = closed.into_iter().flatten().filter(|one| unmade.refused.contains_key(&one.key));
+        for (key, why) in self.documents.set_access(&Vec::from_iter(closed))?.refused {
             self.reporter.leave_out(
                 Path::new(&key),
                 Omission::Failed,
                 format!("it keeps its readers: {why}"),
             );
         }
-        Ok(keys)
+        Ok(unmade)
     }
 
     /// A tenant may demand an approval for deleting many, which must not stop the rest of the run.

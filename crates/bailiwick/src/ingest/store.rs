@@ -1,4 +1,4 @@
-//! Reads the files that have changed, on every core, and writes their documents in batches.
+//! Reads the files that have changed, on every core, and gathers their documents into batches.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
@@ -6,18 +6,17 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use bailiwick_extract::{Cause, Refusal};
-use bailiwick_model::api::{KeptDocument, NewDocument, NewDocuments, Status, WrittenDocument};
+use bailiwick_model::api::{KeptDocument, NewDocument};
 use bailiwick_model::{Access, SensitivityLabels};
 use parking_lot::Mutex;
 
 use super::Job;
-use super::access::{Wanted, change, first, narrowed};
+use super::access::{Wanted, narrowed};
 use super::report::{Action, Omission};
 use super::revision::{self, Stamp};
+use super::send::Ready;
 use super::settle::Changes;
 use super::walk::File;
-use crate::batches::{FAULT_OF_INPUT, refusable, sift};
-use crate::output::printable;
 
 /// Small enough for the bar to move while the local model embeds, large enough to share commits.
 const BATCH_BYTES: usize = 128 << 10;
@@ -52,18 +51,9 @@ impl Backlog {
         self.waiting.lock().pop_first().map(|(_, entry)| entry)
     }
 
-    fn set_aside(&self, file: &File, is_own_fault: bool) {
+    pub fn set_aside(&self, file: &File, is_own_fault: bool) {
         self.tried.lock().insert(file.key.clone(), (file.stamp, is_own_fault));
     }
-}
-
-/// A document that is ready to be written.
-struct Ready {
-    file: File,
-    old: Option<KeptDocument>,
-    /// What it will have, but for the labels of its sensitivity.
-    access: Access,
-    document: NewDocument,
 }
 
 impl Job<'_> {
@@ -128,19 +118,20 @@ impl Job<'_> {
             self.reporter.count(&file.key, Action::Store, &Access { labels, ..access }.canonical());
             return Ok(None);
         }
+        let mapping =
+            (!extracted.sensitivity.is_empty()).then(|| revision::digest_of_mapping(labels)).transpose()?;
         let document = NewDocument {
             key: file.key.clone(),
             text: Some(extracted.text),
             dataset: self.arguments.dataset.clone(),
             title: Some(name.into()),
             uri: url::Url::from_file_path(path).ok().map(Into::into),
-            revision: Some(revision.following(follows_source).to_string()),
-            access: old.as_ref().map_or_else(|| Some(first(&access)), |old| change(&old.access, &access)),
+            revision: Some(revision.following(follows_source, mapping).to_string()),
             sensitivity: extracted.sensitivity,
             metadata,
             ..NewDocument::default()
         };
-        Ok(Some(Ready { file, old, access, document }))
+        Ok(Some(Ready { file, old, access, protection: protection.into_iter().collect(), document }))
     }
 
     /// A file that cannot be read keeps its last good revision. One that is now skipped is pruned like one that is gone.
@@ -166,7 +157,7 @@ impl Job<'_> {
         }
     }
 
-    fn hold_back(
+    pub(super) fn hold_back(
         &self,
         file: &File,
         old: Option<&KeptDocument>,
@@ -192,60 +183,12 @@ impl Job<'_> {
                 batch.push(one);
             }
             if has_paused || bytes >= BATCH_BYTES || batch.len() >= BATCH_FILES {
-                stored |= self.send(&std::mem::take(&mut batch))?;
+                stored |= self.send(std::mem::take(&mut batch))?;
                 bytes = 0;
             }
             if has_ended {
                 return Ok(stored);
             }
         }
-    }
-
-    fn send(&self, batch: &[Ready]) -> Result<bool> {
-        let mut stored = false;
-        let refused = sift(batch, &mut |some| {
-            self.reporter.bar.set_message(printable(&some[0].file.key));
-            let request = NewDocuments { documents: some.iter().map(|one| one.document.clone()).collect() };
-            match refusable(FAULT_OF_INPUT, self.documents.write(&request))? {
-                Ok(written) => stored |= self.follow_up(some, written)?,
-                Err(why) => return Ok(Err(why)),
-            }
-            Ok(Ok(()))
-        })?;
-        for (Ready { file, old, document, .. }, why) in refused {
-            if document.sensitivity.is_empty() {
-                self.backlog.set_aside(file, false);
-                self.reporter.leave_out(file.path(), Omission::Failed, why);
-            } else {
-                self.hold_back(file, old.as_ref(), &why.to_string(), false)?;
-            }
-        }
-        Ok(stored)
-    }
-
-    /// Takes away again whatever access the files have lost while their documents were on the way.
-    fn follow_up(&self, batch: &[Ready], written: Vec<WrittenDocument>) -> Result<bool> {
-        let (mut look, mut changes, mut stored) = (self.rules.look(), Changes::default(), false);
-        for (Ready { file, access, .. }, document) in batch.iter().zip(written) {
-            let now = KeptDocument {
-                id: document.id,
-                key: file.key.clone(),
-                revision: document.revision.clone(),
-                uri: None,
-                access: access.clone(),
-                quarantined: false,
-            };
-            let wanted =
-                look.wanted(self.root_of(file.path()).unwrap_or(file.path()), file.path(), Some(&now));
-            // The labels are left alone, since only the server knows them all.
-            let wanted = wanted.ok().map(|wanted| Access { labels: Vec::new(), ..wanted.access });
-            changes.add(&now, &narrowed(access, wanted.as_ref()));
-            stored |= document.status == Status::Stored;
-            if matches!(document.status, Status::Quarantined | Status::Erased) {
-                self.backlog.set_aside(file, true);
-            }
-            self.reporter.written(document);
-        }
-        self.apply(changes).map(|_| stored)
     }
 }

@@ -278,6 +278,14 @@ impl Office {
         })
     }
 
+    #[track_caller]
+    fn comes_to_see(&self, seen: [&str; 3]) {
+        for _ in (0..600).take_while(|_| self.seen() != seen) {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+        assert_eq!(self.seen(), seen);
+    }
+
     /// The flags by which the files' owner is bo, their group is `hr`, and the user 60001 is cy.
     #[cfg(target_os = "linux")]
     fn follow_file_system(&self) -> [&'static str; 4] {

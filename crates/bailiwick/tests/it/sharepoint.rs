@@ -8,6 +8,7 @@ mod library;
 use std::collections::BTreeSet;
 use std::process::Command;
 
+use bailiwick_sharepoint::{Credential, StateFile};
 use fake::{Microsoft, certificate_file};
 use library::{GROUP, Library, USERS, Who, guid};
 use serde_json::{Value, json};
@@ -138,6 +139,12 @@ impl Company {
         self.microsoft.tenant().paths.iter().filter(|path| path.ends_with(ending)).count()
     }
 
+    /// The state file, as only the holder of the certificate can open it. No sync can run meanwhile.
+    fn state(&self) -> StateFile {
+        let folder = self.install.folder.path();
+        StateFile::lock(&folder.join("state.json"), Credential::Certificate(folder.join("app.pem"))).unwrap()
+    }
+
     fn status(&self) -> Value {
         self.admin.list("/v1/connectors").remove(0)
     }
@@ -233,7 +240,7 @@ fn a_revocation_on_the_site_is_not_undone_after_a_kill() {
     let (file, (tell, told)) = (company.install.folder.path().join("state.json"), std::sync::mpsc::channel());
     company.microsoft.tenant().hook = Some(Box::new(move |path, _| {
         if path.contains(".txt") {
-            tell.send(std::fs::read_to_string(&file).unwrap()).unwrap();
+            tell.send(std::fs::read(&file).unwrap()).unwrap();
         }
     }));
     company.sync(&[]);
@@ -258,6 +265,50 @@ fn new_text_never_meets_the_readers_from_before_it() {
     }));
     company.sync(&[]);
     assert_eq!(company.titles(0), ["b.txt"]);
+}
+
+#[test]
+fn earlier_text_never_meets_the_readers_from_after_it() {
+    let company = Company::new(&[Who::User(0)]);
+    company.sync(&[]);
+    company.microsoft.edit(|library| {
+        library.change("a.txt").bytes = Some(b"fit for all".into());
+        library.share("a.txt", Some(&[Who::Everyone]));
+    });
+    let (readers, (tell, told)) = (company.users[..2].to_vec(), std::sync::mpsc::channel());
+    company.microsoft.tenant().hook = Some(Box::new(move |path, _| {
+        if path == "/download/docs/a.txt" {
+            readers.iter().for_each(|one| tell.send(one.list("/v1/documents").len()).unwrap());
+        }
+    }));
+    company.sync(&[]);
+    assert_eq!(Vec::from_iter(told.try_iter()), [2, 0]);
+}
+
+#[test]
+fn the_state_file_names_no_file_and_nobody_and_opens_only_under_its_credential() {
+    let company = Company::new(&[Who::User(0)]);
+    company.sync(&[]);
+    let folder = company.install.folder.path();
+    let stored = std::fs::read(folder.join("state.json")).unwrap();
+    let opened = company.state().read::<Value>().unwrap().unwrap().to_string();
+    for name in ["a.txt", &guid(0)] {
+        assert!(opened.contains(name) && !String::from_utf8_lossy(&stored).contains(name), "{name}");
+    }
+
+    // A secret that is replaced under a sync takes the state along.
+    let secret =
+        Credential::Secret(bailiwick_config::SecretSource::File(company.install.write("secret", "old")));
+    let running = StateFile::lock(&folder.join("state.json"), secret.clone()).unwrap();
+    assert_eq!(running.read::<Value>().unwrap(), None);
+    company.install.write("secret", "new");
+    running.write(&json!(1)).unwrap();
+    drop(running);
+    assert_eq!(StateFile::lock(&folder.join("state.json"), secret).unwrap().read().unwrap(), Some(1));
+
+    company.microsoft.edit(|library| library.share("a.txt", Some(&[Who::User(1)])));
+    assert!(company.sync(&[])["notes"][0].as_str().unwrap().contains("another credential"));
+    assert_eq!(company.asked("/content"), 0);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use bailiwick_token::outside::{Preset, Terms};
 use serde::Deserialize;
 use url::Url;
 
-use super::{require, secure_url};
+use super::{require, secure_origin};
 use crate::SecretSource;
 
 #[derive(Clone, Debug)]
@@ -17,6 +17,11 @@ pub struct Graph {
     /// An origin, as is `login_url`.
     pub url: Url,
     pub login_url: Url,
+}
+
+impl Graph {
+    pub const GLOBAL_URL: &str = "https://graph.microsoft.com";
+    pub const GLOBAL_LOGIN_URL: &str = "https://login.microsoftonline.com";
 }
 
 #[derive(Deserialize)]
@@ -48,15 +53,14 @@ impl Entry {
             (None, Some(file)) => SecretSource::File(file.clone()),
             _ => return Err(Error::invalid("give either secret_env or secret_file").at("graph")),
         };
-        let origin = |given: &Option<String>, usual, field| {
-            let url = secure_url(given.as_deref().unwrap_or(usual), field)?;
-            require(url.path() == "/" && url.query().is_none(), field, "must have no path").map(|()| url)
-        };
         Ok(Graph {
             client_id: self.client_id.clone(),
             secret,
-            url: origin(&self.url, "https://graph.microsoft.com", "graph.url")?,
-            login_url: origin(&self.login_url, "https://login.microsoftonline.com", "graph.login_url")?,
+            url: secure_origin(self.url.as_deref().unwrap_or(Graph::GLOBAL_URL), "graph.url")?,
+            login_url: secure_origin(
+                self.login_url.as_deref().unwrap_or(Graph::GLOBAL_LOGIN_URL),
+                "graph.login_url",
+            )?,
         })
     }
 }

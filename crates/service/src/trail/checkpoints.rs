@@ -71,7 +71,7 @@ impl Checkpoints<'_> {
                 file.sync_data()?;
             }
             fs::rename(&draft, self.path(tenant))?;
-            if durable && cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+            if durable { bailiwick_disk::sync_folder(folder) } else { Ok(()) }
         };
         write().map_err(failed)
     }

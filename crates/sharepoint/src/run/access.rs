@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bailiwick_model::api::KeyedAccess;
-use bailiwick_model::{Access, Code, Privilege, Result, Share, Time};
+use bailiwick_model::{Access, Code, Principal, Privilege, Result, Share, Time};
 
 use super::{Place, Run};
 use crate::graph::Fault;
@@ -150,13 +150,17 @@ impl Run<'_> {
         std::mem::replace(&mut item.permissions, new)
     }
 
-    /// Gives these files' documents their readers. One that is in doubt only loses some.
+    /// Gives these files' documents their readers. One that is in doubt, or lacks its file's text, only loses some.
     pub(super) fn publish(&mut self, places: &[Place], change: Change) -> Result<()> {
         let mut changes = Vec::new();
         for place in places {
             let Some(mut wanted) = self.readers(place) else { continue };
             let Some((document, item)) = self.document(place).zip(self.item(place)) else { continue };
             let present = readers_in(&document.access);
+            // A file is often shared only once something has been taken out of it.
+            if item.content.as_ref().is_some_and(|content| content.revision != document.revision) {
+                wanted = in_both(&wanted, &present);
+            }
             if change == Change::OnlyNarrow || item.doubt.is_some() {
                 wanted.retain(|reader, until| {
                     present.get(reader).inspect(|end| *until = (*until).min(**end)).is_some()
@@ -230,6 +234,13 @@ fn readers_in(access: &Access) -> Readers {
     timed
         .chain(access.owner.iter().chain(&access.readers).map(|reader| (reader.clone(), Time::NEVER)))
         .collect()
+}
+
+/// Those whom both admit, for as long as both do.
+fn in_both(these: &Readers, those: &Readers) -> Readers {
+    let end = |all: &Readers, one: &Principal| all.get(one).max(all.get(&Principal::EVERYONE)).copied();
+    let named = these.keys().chain(those.keys());
+    named.filter_map(|one| Some((one.clone(), end(these, one)?.min(end(those, one)?)))).collect()
 }
 
 /// A permission that expires becomes a share, which the server ends by itself.

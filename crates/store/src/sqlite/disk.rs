@@ -58,9 +58,8 @@ impl Space {
     }
 }
 
-/// A new name in a folder survives a power cut only after this.
 pub fn sync_folder(folder: &Path) -> Result<()> {
-    if cfg!(unix) { File::open(folder).and_then(|folder| folder.sync_all()).or_fail() } else { Ok(()) }
+    bailiwick_disk::sync_folder(folder).or_fail()
 }
 
 #[cfg(unix)]

@@ -122,3 +122,19 @@ fn a_file_that_is_held_back_does_not_stay_open_under_its_older_revision() {
     install.fails(&["ingest", "docs", "--reader", "user:ana", "--reader", "user:bo"]);
     assert_eq!((ana.finds("note"), bo.finds("note")), (vec!["note new".to_owned()], vec![]));
 }
+
+#[test]
+fn a_new_mapping_reaches_labelled_files_that_have_not_changed() {
+    let install = Install::new("none");
+    let server = install.serve(&[]);
+    let person = |flags: &[&str]| server.bearing(&install.run(&[&["token", "--subject"], flags].concat()));
+    let (admin, bo) = (person(&["root", "--role", "admin"]), person(&["bo"]));
+    install.write("docs/labelled.docx", docx("note labelled", &[in_part(SECRET, SITE, 0)]));
+    install.write("docs/plain.md", "note plain");
+    admin.put("/v1/labels/secret", json!({"cleared": []})).ok();
+    for (labels, stored, found) in [(json!([]), 2, 2), (json!(["secret"]), 1, 1), (json!(["secret"]), 0, 1)] {
+        admin.put("/v1/settings", json!({"sensitivity_labels": {SECRET: labels}})).ok();
+        assert_eq!(install.json(&["ingest", "docs", "--reader", "everyone"])["stored"], stored);
+        assert_eq!(bo.finds("note").len(), found);
+    }
+}

@@ -91,6 +91,66 @@ fn a_revocation_waits_for_no_embedder_and_catches_up_with_a_document_on_its_way(
     assert_eq!(office.seen(), ["slow z", "z", ""]);
 }
 
+#[test]
+fn a_known_document_loses_readers_while_its_next_text_is_embedded_and_gains_them_only_with_it() {
+    let (office, arrived, release, _embedder) = Office::with_slow_embedder();
+    let install = &office.install;
+    let allow = |readers: &str| install.write(&format!("docs/{ACCESS}"), format!("readers = [{readers}]"));
+    allow("'user:ana', 'user:bo'");
+    install.write("docs/a.md", "note a");
+    install.run(&["ingest", "docs"]);
+    allow("'everyone'");
+    install.write("docs/a.md", "note slow");
+    let mut running = install.command(&["ingest", "docs"]).stdout(Stdio::null()).spawn().unwrap();
+    arrived.recv().unwrap();
+    allow("'user:ana', 'user:cy'");
+    office.comes_to_see(["a", "", ""]);
+    drop(release);
+    assert!(running.wait().unwrap().success());
+    assert_eq!(office.seen(), ["slow", "", "slow"]);
+}
+
+#[test]
+fn a_new_document_has_no_readers_until_its_file_has_been_looked_at_again() {
+    let (office, arrived, release, _embedder) = Office::with_slow_embedder();
+    let install = &office.install;
+    let token = install.run(&["token", "--subject", "sync", "--role", "curator"]);
+    let ingest = ["ingest", "docs", "--reader", "everyone", "--url", &office.server.url, "--token", &token];
+    install.write("docs/a.md", "note slow");
+    let mut running = install.command(&ingest).spawn().unwrap();
+    arrived.recv().unwrap();
+    install.write(&format!("docs/{ACCESS}"), "readers = ['user:bo']");
+    running.kill().unwrap();
+    running.wait().unwrap();
+    drop(release);
+    let is_stored = || !office.server.bearing(&token).list("/v1/documents/keys").is_empty();
+    for _ in (0..600).take_while(|_| !is_stored()) {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    assert!(is_stored());
+    assert_eq!(office.seen(), ["", "", ""]);
+    install.run(&ingest);
+    assert_eq!(office.seen(), ["", "slow", ""]);
+}
+
+#[test]
+fn a_label_that_comes_during_the_embedding_holds_even_if_it_hides_the_document_from_its_writer() {
+    let (office, arrived, release, _embedder) = Office::with_slow_embedder();
+    let (install, terms) = (&office.install, "readers = ['everyone']\nlabels = ['pay']");
+    office.admin().put("/v1/labels/pay", json!({"cleared": ["group:hr"]})).ok();
+    install.write("docs/a.md", "note slow");
+    install.write("docs/pay/b.md", "note b");
+    install.write(&format!("docs/pay/{ACCESS}"), terms);
+    let member = install.run(&["token", "--subject", "dee"]);
+    let mut command = install.command(&["ingest", "docs", "--reader", "everyone", "--token", &member]);
+    let mut running = command.stdout(Stdio::null()).spawn().unwrap();
+    arrived.recv().unwrap();
+    install.write(&format!("docs/{ACCESS}"), terms);
+    drop(release);
+    assert!(running.wait().unwrap().success());
+    assert_eq!(office.seen(), ["b slow", "", ""]);
+}
+
 #[cfg(target_os = "linux")]
 mod file_system {
     use super::super::chmod;

@@ -20,14 +20,6 @@ impl Office {
         let mut command = self.install.command(&["ingest", "docs", "--watch", "--prune"]);
         Watching(command.args(flags).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
     }
-
-    #[track_caller]
-    fn comes_to_see(&self, seen: [&str; 3]) {
-        for _ in (0..600).take_while(|_| self.seen() != seen) {
-            std::thread::sleep(Duration::from_millis(100));
-        }
-        assert_eq!(self.seen(), seen);
-    }
 }
 
 #[test]

@@ -97,15 +97,14 @@ fn a_library_that_has_failed_for_long_is_closed_so_that_the_others_do_not_lapse(
     company.microsoft.tenant().libraries.insert("second".into(), second);
     company.sync(&[]);
     let confirmed = || company.status()["access_confirmed_at"].as_str().unwrap().parse::<Time>().unwrap();
-    let file = company.install.folder.path().join("state.json");
-    let mut state: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    let mut state: Value = company.state().read().unwrap().unwrap();
     let asked_at: Time = state["drives"]["docs"]["asked_at"].as_str().unwrap().parse().unwrap();
     company.microsoft.tenant().faults = vec![("/docs/root/delta", 500, "0")];
     company.sync_fails(&[]);
     assert!(company.titles(0).len() == 3 && confirmed() <= asked_at);
 
     state["drives"]["docs"]["asked_at"] = "2001-01-01T00:00:00Z".into();
-    company.install.write("state.json", state.to_string());
+    company.state().write(&state).unwrap();
     company.sync_fails(&[]);
     assert!(company.titles(0) == ["c.txt"] && confirmed() > asked_at);
 }
