@@ -1,13 +1,12 @@
 //! `audit`, and the signing of checkpoints that every command does on the side.
 
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Write};
+use std::io::{BufReader, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Once, PoisonError, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use bailiwick_model::Error;
 use bailiwick_service::Service;
 use bailiwick_service::audit::Verification;
 use clap::{Args, Subcommand};
@@ -15,7 +14,7 @@ use serde_json::json;
 
 use crate::args::Options;
 use crate::client::{Client, Local};
-use crate::output::{answer, count};
+use crate::output::{answer, count, stream};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 
@@ -56,15 +55,9 @@ pub fn run(options: &Options, Arguments { operator, command }: Arguments) -> Res
             service.verify_export(tenant.as_ref(), BufReader::new(file))?
         }
         Command::Export => {
-            let mut out = BufWriter::new(std::io::stdout().lock());
-            // Kept apart from the trail's own errors, so that a closed pipe ends the command quietly.
-            let mut written = Ok(());
-            let found = service.export_trail(tenant.as_ref(), &mut |line| {
-                written = writeln!(out, "{line}");
-                written.as_ref().copied().map_err(Error::unavailable)
-            });
-            written.and_then(|()| out.flush())?;
-            return insist_on(&found?);
+            let export =
+                stream(|print| service.export_trail(tenant.as_ref(), &mut |line| print(line.as_bytes())));
+            return insist_on(&export?);
         }
         Command::Accept => {
             service.accept_trail(tenant.as_ref())?;

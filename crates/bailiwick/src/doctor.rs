@@ -8,21 +8,19 @@ use bailiwick_model::api::{Me, Tenant};
 use bailiwick_model::{Clock, Code, SystemClock, Time};
 use bailiwick_service::Service;
 use bailiwick_settings::is_open_to_others;
+use bailiwick_token::outside::{Preset, Terms};
+use clap::CommandFactory;
 use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 use url::Url;
 use x509_cert::der::Decode;
 
-use crate::args::Options;
+use crate::args::{Arguments, Options};
 use crate::client::{Client, Local, code_of};
 use crate::output::{answer, count};
 
 const RENEW_BEFORE: Duration = Duration::from_secs(14 * 24 * 3600);
-
-/// Those that the command line reads itself.
-const OPTIONS: [&str; 5] =
-    ["BAILIWICK_CONFIG", "BAILIWICK_ENVIRONMENT", "BAILIWICK_MOVE_TO", "BAILIWICK_URL", "BAILIWICK_TOKEN"];
 
 #[derive(Serialize)]
 #[serde(tag = "outcome", content = "detail", rename_all = "snake_case")]
@@ -110,7 +108,7 @@ fn examine_install(options: &Options, report: &mut Report) -> Option<()> {
     report.check("variables", || {
         let names = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().filter(|_| !value.is_empty()));
-        let is_read = |name: &String| OPTIONS.contains(&&**name) || settings.reads_variable(name);
+        let is_read = |name: &String| is_option(&Arguments::command(), name) || settings.reads_variable(name);
         let strays: Vec<_> = names.filter(|name| name.starts_with("BAILIWICK_") && !is_read(name)).collect();
         if strays.is_empty() {
             ok("none is misspelt")
@@ -129,7 +127,14 @@ fn examine_install(options: &Options, report: &mut Report) -> Option<()> {
             answer
                 .and_then(|answer| answer.error_for_status())
                 .with_context(|| issuer.terms.name.to_string())?;
-            ok(format!("{} answers", issuer.terms.name))
+            let Terms { name, preset, claims, .. } = &issuer.terms;
+            // Its token for someone in no group looks like one for an application that never asked for groups.
+            if *preset == Some(Preset::Entra) && claims.groups.is_some() && issuer.graph.is_none() {
+                return warning(format!(
+                    "{name} has no [issuer.graph], so a deny on a group binds nobody unless groupMembershipClaims is set"
+                ));
+            }
+            ok(format!("{name} answers"))
         });
     }
     if let Err(error) = options.existing_config() {
@@ -164,6 +169,12 @@ fn examine_install(options: &Options, report: &mut Report) -> Option<()> {
         ok(format!("the trails of the operator and {} verify", count(tenants.len(), "tenant")))
     });
     Some(())
+}
+
+/// Whether a variable stands for a flag of this command, or of one below it.
+fn is_option(command: &clap::Command, variable: &str) -> bool {
+    command.get_arguments().any(|flag| flag.get_env().is_some_and(|name| name == variable))
+        || command.get_subcommands().any(|below| is_option(below, variable))
 }
 
 fn examine_files(config: &Config, report: &mut Report) {

@@ -1,6 +1,6 @@
 //! Printing for people and for programs.
 
-use std::io::{Write, stdout};
+use std::io::{BufWriter, Write, stdout};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -34,6 +34,20 @@ pub fn say(text: impl AsRef<str>) -> Result<()> {
 
 pub fn json(answer: &impl Serialize) -> Result<()> {
     Ok(writeln!(stdout(), "{}", serde_json::to_string_pretty(answer)?)?)
+}
+
+/// Prints each line that `produce` hands over. A failure to print is kept apart from its own, so that a closed pipe ends
+/// the command quietly.
+pub fn stream<T>(
+    produce: impl FnOnce(&mut dyn FnMut(&[u8]) -> bailiwick_model::Result<()>) -> bailiwick_model::Result<T>,
+) -> Result<T> {
+    let (mut out, mut written) = (BufWriter::new(stdout().lock()), Ok(()));
+    let outcome = produce(&mut |line| {
+        written = out.write_all(line).and_then(|()| out.write_all(b"\n"));
+        written.as_ref().copied().map_err(bailiwick_model::Error::unavailable)
+    });
+    written.and_then(|()| out.flush())?;
+    Ok(outcome?)
 }
 
 /// Prints an answer as JSON with `--json`, and otherwise as `describe` words it.

@@ -1,7 +1,7 @@
 //! `backup`, `restore`, `tenant export` and `tenant import`.
 
 use std::fs::File;
-use std::io::{BufReader, BufWriter, IsTerminal, Write, stdin, stdout};
+use std::io::{BufReader, IsTerminal, stdin};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use bailiwick_settings::BACKUP_PASSPHRASE;
 use clap::Subcommand;
 
 use crate::args::Options;
-use crate::output::{answer, count, printable};
+use crate::output::{answer, count, printable, stream};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -177,14 +177,8 @@ fn summary(records: usize, entries: usize) -> String {
 }
 
 pub fn export(options: &Options, name: &Name) -> Result<()> {
-    let (mut out, mut written) = (BufWriter::new(stdout().lock()), Ok(()));
-    // Kept apart from the tenant's own errors, so that a closed pipe ends the command quietly.
-    let moved = options.existing_service()?.export_tenant(name, &mut |line| {
-        written = out.write_all(line).and_then(|()| out.write_all(b"\n"));
-        written.as_ref().copied().map_err(Error::unavailable)
-    });
-    written.and_then(|()| out.flush())?;
-    let Moved { records, entries, .. } = moved?;
+    let service = options.existing_service()?;
+    let Moved { records, entries, .. } = stream(|print| service.export_tenant(name, print))?;
     eprintln!("Exported {}, in the clear.", summary(records, entries));
     Ok(())
 }

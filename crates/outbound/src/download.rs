@@ -16,10 +16,6 @@ pub struct Download {
 }
 
 impl Download {
-    pub fn content_length(&self) -> Option<u64> {
-        self.answer.content_length()
-    }
-
     /// Streams the body and returns its length. A failure here is not retried: `sink` has part of the body.
     pub fn write_to(mut self, sink: &mut dyn Write) -> Result<u64, Error> {
         copy_body(&mut self.answer, sink, self.limit).map_err(|kind| Error::new(self.answer.url(), kind))

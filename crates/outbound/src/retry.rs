@@ -27,7 +27,7 @@ impl RetryPolicy {
         Self { max_retries: 0, ..Self::default() }
     }
 
-    /// Retries without a wait of its own, for tests.
+    /// Retries without a wait of its own.
     pub fn immediate(max_retries: u32) -> Self {
         Self { max_retries, first_delay: Duration::ZERO, ..Self::default() }
     }

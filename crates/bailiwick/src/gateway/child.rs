@@ -11,7 +11,8 @@ use bailiwick_settings::Settings;
 use serde_json::Value;
 
 /// Bailiwick's own secrets, which another server has no business with.
-const SECRET_ENDINGS: [&str; 5] = ["_TOKEN", "_KEY", "_PASSPHRASE", "_DATABASE", "_FILE"];
+const SECRET_ENDINGS: [&str; 7] =
+    ["_TOKEN", "_KEY", "_PASSPHRASE", "_DATABASE", "_FILE", "_OWNER_URL", "_MOVE_TO"];
 
 pub struct Child {
     process: std::process::Child,

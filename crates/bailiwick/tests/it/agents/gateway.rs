@@ -12,6 +12,7 @@ use crate::support::{Install, tool_call};
 /// Whether it succeeded, the messages that it wrote, and its standard error.
 fn through(install: &Install, flags: &[&str], script: &str, input: &str) -> (bool, Vec<Value>, String) {
     let mut command = install.command(&[&["gateway"], flags, &["--", "sh", "-c", script]].concat());
+    command.env("BAILIWICK_OWNER_URL", "ours").env("BAILIWICK_MOVE_TO", "ours");
     command.env("BAILIWICK_CLASSIFIER_API_KEY", "ours").stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
     writeln!(process.stdin.take().unwrap(), "{input}").unwrap();
@@ -27,7 +28,7 @@ fn a_blocked_call_never_reaches_the_server_and_output_is_scrubbed() {
     let install = Install::new("none");
     let answer = json!({"jsonrpc": "2.0", "id": 1, "result": {"content": [{"type": "text", "text": CARD}]}});
     let script = format!(
-        "while read -r line; do echo \"$line$BAILIWICK_CLASSIFIER_API_KEY\" >> seen; echo '{CARD}'; echo '{answer}'; done"
+        "while read -r line; do echo \"$line$BAILIWICK_CLASSIFIER_API_KEY$BAILIWICK_OWNER_URL$BAILIWICK_MOVE_TO\" >> seen; echo '{CARD}'; echo '{answer}'; done"
     );
     let (leak, fine) = (tool_call("mail", json!({"body": CARD})), tool_call("read", json!({})));
     let (succeeded, messages, errors) = through(&install, &[], &script, &format!("{leak}\n[{leak}]\n{fine}"));

@@ -39,7 +39,7 @@ fn it_warns_of_a_careless_install_and_fails_a_broken_one() {
         command.env("BAILIWICK_MASTER_KEY_FILE", &key).env("BAILIWICK_LEDGER_MIRROR", "mirror");
         command
     };
-    assert_eq!(complaints(&mut careful()), [""; 0]);
+    assert_eq!(complaints(careful().env("BAILIWICK_OWNER_URL", "x")), [""; 0]);
     assert_eq!(complaints(command().env("BAILIWICK_MASTER_KEY", MASTER_KEY)), ["store: failed"]);
     assert_eq!(complaints(careful().env("BAILIWICK__LIMIT", "1")), ["configuration: failed"]);
     assert_eq!(complaints(careful().env("BAILIWICK_LISTEN", "192.0.2.1:80")), ["transport: failed"]);
@@ -48,6 +48,11 @@ fn it_warns_of_a_careless_install_and_fails_a_broken_one() {
     let issuer =
         format!("[{{name = 'id', url = '{}', audiences = ['a'], tenant = 'default'}}]", gone.url(""));
     assert_eq!(complaints(careful().env("BAILIWICK__ISSUER", issuer)), ["issuer: failed"]);
+    let entra = Server::start(|_| reply(200, &[], "{}")).unwrap();
+    let url = entra.url("/aaaaaaaa-0000-1111-2222-bbbbbbbbbbbb/v2.0");
+    let issuer =
+        format!("[{{name = 'id', preset = 'entra', url = '{url}', audiences = ['a'], tenant = 'default'}}]");
+    assert_eq!(complaints(careful().env("BAILIWICK__ISSUER", issuer)), ["issuer: warning"]);
     if has_programs(&["openssl"]) {
         for (days, expected) in [(90, &[][..]), (2, &["transport: warning"])] {
             make_certificate(&install, "tls", days);

@@ -64,6 +64,7 @@ pub struct Site {
     /// What its tokens say, unless a test changes it.
     pub claims: Value,
     published: Arc<Mutex<Published>>,
+    stalled: Arc<Mutex<()>>,
 }
 
 impl Site {
@@ -91,7 +92,10 @@ impl Site {
         let published =
             Arc::new(Mutex::new(Published { keys: vec![jwk(0)], metadata: json!({}), down: false }));
         let (shared, slash) = (published.clone(), if path.ends_with('/') { "/" } else { "" });
+        let stalled = Arc::new(Mutex::new(()));
+        let gate = stalled.clone();
         let server = Server::start(move |seen| {
+            drop(gate.lock());
             let (published, base) =
                 (shared.lock().unwrap(), format!("http://{}", seen.header("host").unwrap()));
             let body = match seen.target.strip_suffix("/.well-known/openid-configuration") {
@@ -113,11 +117,16 @@ impl Site {
         let world = World::with(&format!(
             "embedder = 'none'\n[[issuer]]\nname = 'idp'\nurl = '{url}'\naudiences = ['api', 'api://memory']\n{settings}"
         ));
-        Self { world, server, url, claims, published }
+        Self { world, server, url, claims, published, stalled }
     }
 
     pub fn published(&self) -> MutexGuard<'_, Published> {
         self.published.lock().unwrap()
+    }
+
+    /// Requests arrive, but none is answered for as long as this is held.
+    pub fn stall(&self) -> MutexGuard<'_, ()> {
+        self.stalled.lock().unwrap()
     }
 
     /// How often the product began to fetch keys.

@@ -73,6 +73,28 @@ fn an_issuer_that_is_down_gives_503_until_it_is_back() {
 }
 
 #[test]
+fn a_slow_issuer_holds_up_only_its_fetch_and_those_who_need_a_new_key() {
+    let site = Site::plain("");
+    assert_eq!(status(&site.person(json!({}))), 200);
+    site.published().keys.push(jwk(1));
+    site.world.wait(HOUR);
+    let (first, rotated) = (site.person(json!({})), site.signed(1, json!({}), json!({})));
+    std::thread::scope(|threads| {
+        let stall = site.stall();
+        let fetching = threads.spawn(|| status(&first));
+        while site.fetches() < 2 && !fetching.is_finished() {
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
+        let queued = threads.spawn(|| status(&rotated));
+        assert_eq!([status(&site.person(json!({"sub": "cy"}))), status(&site.world.member("bo"))], [200; 2]);
+        assert!(!fetching.is_finished() && !queued.is_finished());
+        drop(stall);
+        assert_eq!([fetching.join().unwrap(), queued.join().unwrap()], [200; 2]);
+    });
+    assert_eq!(site.fetches(), 2);
+}
+
+#[test]
 fn metadata_that_cannot_be_trusted_gives_no_keys() {
     let site = Site::plain("");
     let with_login = site.server.url("/keys").replace("//", "//me@");
