@@ -6,12 +6,12 @@ use anyhow::{Result, bail};
 use bailiwick_model::api::{
     Deleted, Hit, Hits, Mode, NewAccess, NewMemories, NewMemory, Search, WrittenMemories,
 };
-use bailiwick_model::{Code, HitId, Name, Principal, Role, json};
+use bailiwick_model::{Code, HitId, Name, Principal, Role, clipped, json};
 use clap::Args;
 
 use crate::args::Options;
 use crate::client::{Client, Local, Method, code_of, segment};
-use crate::output::{answer, clipped, one_line};
+use crate::output::{answer, one_line};
 
 /// In characters. A chunk that the server split is shown whole, since the answer may be at its end.
 const LONGEST_EXCERPT: usize = 2000;

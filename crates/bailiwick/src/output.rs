@@ -4,6 +4,7 @@ use std::io::{BufWriter, Write, stdout};
 use std::time::Duration;
 
 use anyhow::Result;
+use bailiwick_model::clipped;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
@@ -22,10 +23,6 @@ pub fn printable(text: &str) -> String {
 /// Text on one line, cut to about `width` characters.
 pub fn one_line(text: &str, width: usize) -> String {
     clipped(&text.split_whitespace().collect::<Vec<_>>().join(" "), width)
-}
-
-pub fn clipped(text: &str, characters: usize) -> String {
-    text.char_indices().nth(characters).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 pub fn say(text: impl AsRef<str>) -> Result<()> {

@@ -196,14 +196,8 @@ pub struct Dataset {
     /// Records lapse this long after their text was written. By default, the tenant's retention applies.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retention_days: Option<Days>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "distinct_fields")]
+    #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "crate::json::distinct_or_empty")]
     pub secured_fields: BTreeMap<String, SecuredField>,
-}
-
-fn distinct_fields<'de, D: serde::Deserializer<'de>>(
-    input: D,
-) -> Result<BTreeMap<String, SecuredField>, D::Error> {
-    crate::json::distinct(input).map(Option::unwrap_or_default)
 }
 
 /// Says that the subject under whose id this entry is kept is the same person as another.

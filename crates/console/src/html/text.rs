@@ -73,10 +73,6 @@ pub fn value(value: &Value) -> Markup {
     value.as_str().map_or_else(|| name(&value.to_string()), name)
 }
 
-pub fn clipped(text: &str, characters: usize) -> String {
-    text.char_indices().nth(characters).map_or(text.into(), |(end, _)| format!("{}…", text[..end].trim_end()))
-}
-
 /// A variant's name in the API.
 pub fn code(variant: &impl Serialize) -> String {
     serde_json::to_value(variant).ok().and_then(|value| value.as_str().map(Into::into)).unwrap_or_default()
