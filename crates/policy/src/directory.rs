@@ -1,6 +1,7 @@
 //! A tenant's directory in memory, with the reverse lookups that deriving a scope needs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, btree_map};
+use std::ops::Bound;
 use std::sync::Arc;
 
 use bailiwick_model::directory::{
@@ -37,6 +38,8 @@ pub struct Directory {
     pub(crate) salt: Id,
     entries: BTreeMap<Section, BTreeMap<Name, Entry>>,
     listings: HashMap<Principal, Vec<Listing>>,
+    /// The ids of the people whom it knows, in order, each with the number of reasons for that.
+    known: BTreeMap<Name, usize>,
     /// From a person's main id to its other ids.
     aliases: HashMap<Name, BTreeSet<Name>>,
     /// From a unit to the entries that refer to it.
@@ -123,9 +126,16 @@ impl Directory {
     }
 
     pub fn all(&self) -> impl Iterator<Item = (Section, &Name, &Entry)> {
-        self.entries
-            .iter()
-            .flat_map(|(section, entries)| entries.iter().map(|(name, entry)| (*section, name, entry)))
+        self.within(|_| true)
+    }
+
+    /// The entries of some sections.
+    pub(crate) fn within(
+        &self,
+        is_wanted: impl Fn(Section) -> bool,
+    ) -> impl Iterator<Item = (Section, &Name, &Entry)> {
+        let sections = self.entries.iter().filter(move |(section, _)| is_wanted(**section));
+        sections.flat_map(|(section, entries)| entries.iter().map(|(name, entry)| (*section, name, entry)))
     }
 
     pub fn settings(&self) -> Settings {
@@ -146,9 +156,10 @@ impl Directory {
         }
     }
 
-    /// Every principal that some entry lists as a member, holder or cleared.
-    pub fn listed_principals(&self) -> impl Iterator<Item = &Principal> {
-        self.listings.keys()
+    /// The first id after a bound that has an entry or a key, is listed, or is what an alias leads to. Never an alias.
+    pub(crate) fn next_person(&self, after: Bound<&Name>) -> Option<&Name> {
+        let ids = self.known.range::<Name, _>((after, Bound::Unbounded));
+        ids.map(|(id, _)| id).find(|id| self.get::<Alias>(id).is_none())
     }
 
     pub fn apply(
@@ -162,6 +173,8 @@ impl Directory {
             self.relist(section, &name, old.as_ref(), new.as_ref());
             self.relocate(section, &name, old.as_ref(), new.as_ref());
             self.rekey(section, &name, old.as_ref(), new.as_ref());
+            self.know(new.as_ref().and_then(|new| person_of(&name, new)));
+            self.unknow(old.as_ref().and_then(|old| person_of(&name, old)));
             if matches!(section, Section::Dataset | Section::Settings) {
                 retain(Arc::make_mut(&mut self.retention), section, &name, new.as_ref());
             }
@@ -207,12 +220,30 @@ impl Directory {
                 }
                 if listings.is_empty() {
                     self.listings.remove(member.principal());
+                    self.unknow(member.principal().as_user());
                 }
             }
         }
         for member in new.difference(&old) {
             let listings = self.listings.entry(member.principal().clone());
-            listings.or_insert_with(|| Vec::with_capacity(1)).push(listing(member));
+            let listings = listings.or_insert_with(|| Vec::with_capacity(1));
+            listings.push(listing(member));
+            if listings.len() == 1 {
+                self.know(member.principal().as_user());
+            }
+        }
+    }
+
+    fn know(&mut self, id: Option<Name>) {
+        id.into_iter().for_each(|id| *self.known.entry(id).or_default() += 1);
+    }
+
+    fn unknow(&mut self, id: Option<Name>) {
+        if let Some(btree_map::Entry::Occupied(mut reasons)) = id.map(|id| self.known.entry(id)) {
+            *reasons.get_mut() -= 1;
+            if *reasons.get() == 0 {
+                reasons.remove();
+            }
         }
     }
 
@@ -285,6 +316,16 @@ impl Directory {
             units: Values::new(units.into_iter().map(|unit| &**unit)),
             residents: Values::new(residents.iter().map(|resident| &**resident)),
         }
+    }
+}
+
+/// Whom an entry makes known, besides those that it lists.
+fn person_of(name: &Name, entry: &Entry) -> Option<Name> {
+    match entry {
+        Entry::Subject(_) => Some(name.clone()),
+        Entry::Alias(alias) => Some(alias.same_as.clone()),
+        Entry::Key(key) => Some(key.terms.subject.clone()),
+        _ => None,
     }
 }
 

@@ -123,6 +123,37 @@ impl Directory {
         }
     }
 
+    /// The same for some ids alone, with each entry once for each. It reads only the sections that have no lookup.
+    pub fn visit_person(&self, ids: &[Name], mut visit: impl FnMut(Section, &Name, &Entry, &Name)) {
+        use Section::*;
+        let own = [Subject, Agent, Alias, FormerSubject, FormerScimUser];
+        let mut found = BTreeSet::new();
+        for id in ids {
+            found.extend(own.map(|section| (section, id, id)));
+            found.extend(self.aliases_of(id).map(|alias| (Alias, alias, id)));
+            let listings = self.listings(&Principal::user(id));
+            found.extend(listings.iter().map(|listing| (listing.section, &listing.name, id)));
+            let lookups =
+                [(ScimUser, Lookup::Entry), (ScimUser, Lookup::Locked), (FormerScimUser, Lookup::Locked)];
+            for (section, lookup) in lookups {
+                found.extend(self.look_up(section, lookup, id).iter().map(|name| (section, name, id)));
+            }
+        }
+        let is_covered = |section| {
+            own.contains(&section)
+                || matches!(section, Group | FormerGroup | Fleet | Label | SecurityRole | ScimUser)
+                || matches!(section, Unit | ScimGroup | Erased)
+        };
+        for (section, name, entry) in self.within(|section| !is_covered(section)) {
+            people_in(name, entry, &mut |named| {
+                found.extend(ids.iter().find(|id| *id == named).map(|id| (section, name, id)));
+            });
+        }
+        for (section, name, id) in found {
+            self.entry(section, name).into_iter().for_each(|entry| visit(section, name, entry, id));
+        }
+    }
+
     /// The changes that take one person's ids out of the directory, and leave what must go on binding it.
     pub fn without(&self, ids: &[Name]) -> Changes {
         let mut changes = Changes::new();
@@ -250,4 +281,79 @@ fn scrubbed(name: &Name, entry: &Entry, ids: &[Name]) -> Option<Entry> {
         | Entry::Connector(_) => {}
     }
     Some(entry)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn directory() -> Directory {
+        let (time, members) = ("2027-01-01T00:00:00Z", json!(["user:ana", "user:bo", "group:hr"]));
+        let scim = |entry, locked| {
+            let resource =
+                json!({"entry": entry, "attributes": "{}", "keys": [], "created": time, "modified": time});
+            json!({"scim-users": {"resource": resource, "earlier_names": [], "locked": [locked]}})
+        };
+        let terms = json!({"subject": "app", "agent": "bo", "delegation": {"subjects": ["user:ana"]}});
+        let entries = [
+            ("ana", json!({"subjects": {}})),
+            ("ana", json!({"agents": {}})),
+            ("ana-2", json!({"aliases": {"same_as": "ana"}})),
+            ("cy-2", json!({"aliases": {"same_as": "cy"}})),
+            ("bo", json!({"former-subjects": {"active": true, "guest": false}})),
+            ("bo", json!({"former-scim-users": {"locked": ["ana"]}})),
+            ("1", scim("ana", "bo")),
+            ("2", scim("bo", "ana-2")),
+            ("hr", json!({"groups": {"members": ["user:ana-2", "user:dee"]}})),
+            ("old", json!({"former-groups": {"members": members}})),
+            ("red", json!({"fleets": {"members": members}})),
+            ("pay", json!({"labels": {"cleared": members}})),
+            ("boss", json!({"security-roles": {"holders": members}})),
+            ("wiki", json!({"datasets": {"writers": members}})),
+            ("key", json!({"keys": {"terms": terms, "secret": "0".repeat(32), "created_at": time}})),
+            ("default", json!({"settings": {"reliability": {"subjects": {"bo": 0.5}}}})),
+        ];
+        let change = |(name, entry)| {
+            let entry: Entry = serde_json::from_value(entry).unwrap();
+            ((entry.section(), Name::literal(name)), Some(entry))
+        };
+        Directory::default().with(entries.map(change).into())
+    }
+
+    #[test]
+    fn the_lookups_find_a_person_wherever_a_walk_through_all_entries_does() {
+        let directory = directory();
+        for person in ["ana", "ana-2", "app", "bo", "cy", "dee"].map(Name::literal) {
+            let (mut walked, mut looked_up) = (Vec::new(), Vec::new());
+            directory.visit_people(|section, name, _, id| {
+                walked.extend((*id == person).then(|| (section, name.clone())))
+            });
+            directory.visit_person(std::slice::from_ref(&person), |section, name, _, _| {
+                looked_up.push((section, name.clone()))
+            });
+            assert!(!walked.is_empty());
+            assert_eq!(looked_up, walked, "{person}");
+        }
+    }
+
+    #[test]
+    fn a_person_is_known_for_as_long_as_any_entry_says_so() {
+        use std::ops::Bound::{Excluded, Unbounded};
+        let known = |directory: &Directory| {
+            let next = |last: &&Name| directory.next_person(Excluded(*last));
+            Vec::from_iter(std::iter::successors(directory.next_person(Unbounded), next).map(Name::to_string))
+        };
+        let mut directory = directory();
+        assert_eq!(known(&directory), ["ana", "app", "bo", "cy", "dee"]);
+        let gone = [
+            (Section::Subject, "ana"),
+            (Section::Group, "hr"),
+            (Section::Alias, "cy-2"),
+            (Section::Key, "key"),
+        ];
+        directory.apply(1, gone.map(|(section, name)| ((section, Name::literal(name)), None)));
+        assert_eq!(known(&directory), ["ana", "bo"]);
+    }
 }

@@ -1,18 +1,36 @@
 //! Whom to put to the rule when an admin asks who can read a record.
 
 use std::collections::BTreeSet;
+use std::ops::Bound;
 
-use bailiwick_model::directory::{Alias, Depth, Group, SecurityRole, ServiceKey, Subject};
+use bailiwick_model::directory::{Alias, Depth, Group, SecurityRole, Subject};
 use bailiwick_model::{Access, Audience, Name, Principal, Privilege, Time};
 
 use crate::Directory;
 
 /// Everyone whom a grant may reach. Only the rule says who of them reads.
 pub struct Candidates {
-    /// By their main ids.
-    pub people: BTreeSet<Name>,
+    /// Those that the grants name or hold, by their main ids.
+    people: BTreeSet<Name>,
     /// Principals that may hold people whom the directory does not know.
     pub unlisted: BTreeSet<Principal>,
+}
+
+impl Candidates {
+    /// Their main ids in order. With `everyone`, the directory is read only as far as this is.
+    pub fn after<'a>(
+        &'a self,
+        directory: &'a Directory,
+        start: Option<&Name>,
+    ) -> impl Iterator<Item = &'a Name> + use<'a> {
+        let has_everyone = self.unlisted.contains(&Principal::EVERYONE);
+        let next = move |after: Bound<&Name>| {
+            let named = self.people.range::<Name, _>((after, Bound::Unbounded)).next();
+            named.into_iter().chain(has_everyone.then(|| directory.next_person(after)).flatten()).min()
+        };
+        let first = next(start.map_or(Bound::Unbounded, Bound::Excluded));
+        std::iter::successors(first, move |last| next(Bound::Excluded(*last)))
+    }
 }
 
 /// The readers, and those with whom reading is shared now.
@@ -50,12 +68,6 @@ impl Directory {
                 None if principal.as_group().is_none_or(open) => _ = unlisted.insert(principal.clone()),
                 None => {}
             }
-        }
-        if unlisted.contains(&Principal::EVERYONE) {
-            people.extend(self.list::<Subject>().map(|(id, _)| id.clone()));
-            people.extend(self.list::<Alias>().map(|(id, _)| id.clone()));
-            people.extend(self.list::<ServiceKey>().map(|(_, key)| key.terms.subject.clone()));
-            people.extend(self.listed_principals().filter_map(Principal::as_user));
         }
         Candidates { people: people.into_iter().map(|id| self.main_id(id)).collect(), unlisted }
     }

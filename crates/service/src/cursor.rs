@@ -9,6 +9,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub const DEFAULT_PAGE: usize = 100;
+/// A page ends early once it holds this much text and metadata.
+pub const PAGE_BYTES: usize = 32 << 20;
 
 /// The cursors of one kind of list.
 pub struct Cursors<'a> {
@@ -17,7 +19,7 @@ pub struct Cursors<'a> {
 }
 
 impl Cursors<'_> {
-    pub fn seal(&self, place: Vec<u8>) -> Result<String> {
+    fn seal(&self, place: Vec<u8>) -> Result<String> {
         Ok(URL_SAFE_NO_PAD.encode(self.key.seal(&[b"cursor", self.list.as_bytes()], place)?))
     }
 
@@ -47,7 +49,12 @@ impl Cursors<'_> {
         Ok(place)
     }
 
-    /// The place at which a page is to start, as [`Cursors::page`] sealed it.
+    /// A cursor's length shows that of the place, so this is for lists in which nothing is hidden from the caller.
+    pub fn seal_place(&self, place: &impl Serialize) -> Result<String> {
+        self.seal(serde_json::to_vec(place).map_err(Error::internal)?)
+    }
+
+    /// The place at which a page is to start, as [`Cursors::seal_place`] sealed it.
     pub fn start<P: DeserializeOwned>(&self, paging: &Paging) -> Result<Option<P>> {
         paging
             .cursor
@@ -56,8 +63,7 @@ impl Cursors<'_> {
             .transpose()
     }
 
-    /// One page of the items that follow the start, each with its place. A cursor's length shows that of the
-    /// place, so this is for lists in which nothing is hidden from the caller.
+    /// One page of the items that follow the start, each with its place, for [`Cursors::seal_place`].
     pub fn page<P: Serialize, T>(
         &self,
         paging: &Paging,
@@ -67,8 +73,7 @@ impl Cursors<'_> {
         let (places, items): (Vec<_>, Vec<_>) =
             rest.by_ref().take(limits.page_size(paging.limit, DEFAULT_PAGE)?).unzip();
         let last = rest.next().and(places.last());
-        let next_cursor =
-            last.map(|place| self.seal(serde_json::to_vec(place).map_err(Error::internal)?)).transpose()?;
+        let next_cursor = last.map(|place| self.seal_place(place)).transpose()?;
         Ok(Page { items, next_cursor })
     }
 }

@@ -14,13 +14,10 @@ use bailiwick_policy::Lens;
 use bailiwick_store::Find;
 
 use crate::call::Call;
-use crate::cursor::{Cursors, DEFAULT_PAGE};
+use crate::cursor::{Cursors, DEFAULT_PAGE, PAGE_BYTES};
 use crate::tenant::{Reader, Stored};
 use crate::{Caller, Service};
 pub(crate) use incidents::hold_for;
-
-/// A page ends early once it holds this much.
-const PAGE_BYTES: usize = 32 << 20;
 
 /// A list whose records are found through one lens, and then judged one by one.
 pub(crate) struct Listing<'a> {

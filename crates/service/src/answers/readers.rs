@@ -1,12 +1,10 @@
 //! Who can read a record.
 
-use std::ops::Bound;
-
 use bailiwick_audit::Action;
 use bailiwick_model::api::{Page, Paging};
-use bailiwick_model::{Error, Name, Principal, Result};
+use bailiwick_model::{Name, Principal, Result};
 use bailiwick_policy::answer::{Readers, Reading};
-use bailiwick_policy::{Candidates, Decision, Standing};
+use bailiwick_policy::{Decision, Standing};
 
 use crate::cursor::{Cursors, DEFAULT_PAGE};
 use crate::{Caller, Service};
@@ -21,12 +19,11 @@ impl Service {
             let examined = call.examine(id)?;
             let (audience, list) = (&examined.record.audience, format!("readers/{}", examined.record.id));
             let cursors = Cursors { key: &call.tenant.key, list: &list };
-            let after = cursors.start::<Name>(paging)?.map_or(Bound::Unbounded, Bound::Excluded);
+            let after = cursors.start::<Name>(paging)?;
 
             let directory = call.tenant.directory();
-            let Candidates { people, unlisted } =
-                directory.candidates(audience, examined.is_global(), call.now);
-            let mut rest = people.range::<Name, _>((after, Bound::Unbounded));
+            let candidates = directory.candidates(audience, examined.is_global(), call.now);
+            let mut rest = candidates.after(&directory, after.as_ref());
             let (mut items, mut last) = (Vec::new(), None);
             for subject in rest.by_ref().take(JUDGED_PER_PAGE) {
                 last = Some(subject);
@@ -47,9 +44,8 @@ impl Service {
                     break;
                 }
             }
-            let seal = |last| cursors.seal(serde_json::to_vec(last).map_err(Error::internal)?);
-            let next_cursor = rest.next().and(last).map(seal).transpose()?;
-            let unlisted = Vec::from_iter(unlisted);
+            let next_cursor = rest.next().and(last).map(|last| cursors.seal_place(last)).transpose()?;
+            let unlisted = Vec::from_iter(candidates.unlisted.iter().cloned());
             Ok(Readers {
                 notes: notes(&unlisted, !directory.settings().authoritative_directory, examined.is_global()),
                 record: examined.outline(),

@@ -63,7 +63,7 @@ impl Call<'_> {
         let (mut ids, was_erased) = (directory.selves(&id), directory.erased(&id).is_some());
         let mut known = was_erased || !pseudonyms.is_empty() || self.scope.selves().contains(subject);
         if !known {
-            directory.visit_people(|_, _, _, named| known |= *named == id);
+            directory.visit_person(std::slice::from_ref(&id), |_, _, _, _| known = true);
         }
         drop(directory);
         if !known && !tenant.index(self.head, &self.service.tenants)?.index.people().any(|named| named == id)

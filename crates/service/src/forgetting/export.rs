@@ -56,9 +56,8 @@ impl Call<'_> {
     /// A person sees its own entries and its groups, as `GET /v1/me` shows them, but not what else lists it.
     fn entries_of(&self, ids: &[Name], capacity: Capacity) -> Result<Vec<Exported>> {
         let mut found = Vec::new();
-        self.tenant.directory().visit_people(|section, name, entry, id| {
+        self.tenant.directory().visit_person(ids, |section, name, entry, id| {
             let own = match entry {
-                _ if !ids.contains(id) => return,
                 Entry::Subject(subject) => Some(serde_json::to_value(subject)),
                 Entry::Alias(alias) if id == name => Some(serde_json::to_value(alias)),
                 Entry::Alias(_) => return,

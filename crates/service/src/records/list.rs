@@ -10,13 +10,10 @@ use bailiwick_policy::Lens;
 use bailiwick_store::{Find, Head, Position};
 
 use crate::call::Call;
-use crate::cursor::{Cursors, DEFAULT_PAGE};
+use crate::cursor::{Cursors, DEFAULT_PAGE, PAGE_BYTES};
 use crate::tenant::Tenant;
 use crate::weight::Weight;
 use crate::{Caller, Service};
-
-/// A page ends early once it holds this much text and metadata.
-const PAGE_BYTES: usize = 32 << 20;
 
 impl Service {
     pub fn list(&self, caller: &Caller, kind: Kind, request: ListRecords) -> Result<Page<RecordView>> {

@@ -160,7 +160,6 @@ impl Call<'_> {
             None => trail.find(&wanted.terms(), first, until, &mut visit)?,
         }
         let place = (began, last.at.micros(), last.chain, last.number);
-        let seal = || cursors.seal(serde_json::to_vec(&place).map_err(bailiwick_model::Error::internal)?);
-        Ok(Page { items, next_cursor: more.then(seal).transpose()? })
+        Ok(Page { items, next_cursor: more.then(|| cursors.seal_place(&place)).transpose()? })
     }
 }
