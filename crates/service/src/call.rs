@@ -8,10 +8,11 @@ use bailiwick_audit::{Action, Event, Grantee, Outcome, Pending, Pseudonym, Touch
 use bailiwick_model::{Error, HitId, Id, Name, Principal, Record, RequestId, Result, Role, TenantId, Time};
 use bailiwick_policy::{Clause, Scope};
 use bailiwick_seal::Hasher;
-use bailiwick_store::{Committed, Expect, Head, Op, Reach, Usage, tenant_gone};
+use bailiwick_store::{Committed, Expect, Head, Op, Reach, tenant_gone};
 use bailiwick_token::Source;
 
 use crate::gate::Classified;
+use crate::growth::Growth;
 use crate::tenant::{Reader, Tenant};
 use crate::trail::announce;
 use crate::{Caller, Service};
@@ -33,6 +34,7 @@ pub(crate) struct Call<'a> {
     /// Use cases add what they touch; the rest is filled in here.
     pub event: Event,
     pub classified: Classified<'a>,
+    pub growth: Growth,
     /// What the ledger is to be told once the planned write is committed.
     pub withdrawals: Vec<bailiwick_ledger::Entry>,
     /// The caller has confirmed a retention that removes records.
@@ -102,6 +104,7 @@ impl Service {
             now,
             event,
             classified,
+            growth: Growth::default(),
             started: now,
             withdrawals: Vec::new(),
             may_remove: false,
@@ -277,19 +280,16 @@ impl Call<'_> {
                 self.refresh()?;
             }
             self.withdrawals.clear();
-            let Plan { mut expect, ops, answer } = plan(self)?;
-            if ops.is_empty() {
-                return Ok(answer);
+            let (mut plan, growth) = (plan(self)?, std::mem::take(&mut self.growth));
+            if plan.ops.is_empty() {
+                return Ok(plan.answer);
             }
             // The server must still be able to note that an errand has failed.
             if self.caller.errand.is_none() {
                 self.refuse_read_only()?;
             }
-            if let Some(added) = self.added_content(&ops) {
-                self.refuse_if_late()?;
-                self.service.disk.admit(&ops)?;
-                expect.extend(tenant.allowance().admit(self.head.usage, added)?);
-            }
+            self.admit_growth(&growth, &mut plan)?;
+            let Plan { mut expect, ops, answer } = plan;
             // A membership may have run out while the embedder worked.
             if !self.scope.is_current(&tenant.directory(), self.service.now()) {
                 continue;
@@ -315,33 +315,6 @@ impl Call<'_> {
             }
         }
         Err(busy())
-    }
-
-    /// Whoever has given up on a request can rely on its not landing later. Removals land however late.
-    fn refuse_if_late(&self) -> Result<()> {
-        let limit = self.service.limits.request_seconds.get();
-        if self.service.now() < self.started + std::time::Duration::from_secs(limit.into()) {
-            return Ok(());
-        }
-        Err(Error::unavailable(format!(
-            "this took over {limit} s (limits.request_seconds), and nothing was written"
-        )))
-    }
-
-    /// New text or a new record, as opposed to a change of access, which a write by key can be too.
-    fn added_content(&self, ops: &[Op]) -> Option<Usage> {
-        let puts = || {
-            ops.iter()
-                .filter_map(|op| if let Op::Put { id, parts, .. } = op { Some((id, parts)) } else { None })
-        };
-        let first_versions = self.event.records.iter().filter(|touch| touch.version == Some(1));
-        let new: foldhash::HashSet<_> = first_versions.map(|touch| touch.id.record).collect();
-        let adds = matches!(self.event.action, Action::Write | Action::Feedback)
-            && puts().any(|(id, parts)| parts.is_some() || new.contains(id));
-        adds.then(|| Usage {
-            records: puts().filter(|(id, _)| new.contains(id)).count() as u64,
-            bytes: ops.iter().map(Op::bytes).sum::<usize>() as u64,
-        })
     }
 
     fn describe_scope(&mut self) {

@@ -17,6 +17,7 @@ mod disk;
 mod forgetting;
 mod gate;
 mod graph;
+mod growth;
 mod identity;
 mod install;
 mod keys;

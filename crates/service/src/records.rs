@@ -20,7 +20,7 @@ use bailiwick_store::Find;
 pub(crate) use draft::{Draft, check_access};
 pub(crate) use gather::Gathering;
 pub(crate) use present::{Home, describe, provenance};
-pub(crate) use write::{Gathered, Written};
+pub(crate) use write::Written;
 
 use crate::call::Call;
 use crate::tenant::{Reader, Stored};

@@ -7,6 +7,7 @@ mod opened;
 mod pseudonyms;
 mod reader;
 mod removals;
+mod room;
 mod sealed;
 mod winners;
 
@@ -28,6 +29,8 @@ pub use open::OpenTenants;
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard, RwLockUpgradableReadGuard};
 use quick_cache::unsync::Cache;
 pub use reader::{Reader, Stored};
+use room::Gauge;
+pub use room::Need;
 pub use sealed::{Body, Passage, StoredEntry};
 pub use winners::Winners;
 
@@ -67,6 +70,8 @@ pub struct Tenant {
     index: RwLock<Option<Indexed>>,
     pseudonyms: pseudonyms::Known,
     pub scanned: Mutex<crate::answers::Scanned>,
+    /// When the index was last built anew because it was full.
+    rebuilt: Mutex<Gauge>,
     memory_budget: usize,
     heap_bytes: AtomicUsize,
     last_used: AtomicU64,
@@ -82,6 +87,9 @@ struct Entries {
     oldest_first: BTreeSet<Placed>,
     layout: Option<StampedLayout>,
     allowance: Arc<Allowance>,
+    gauge: Gauge,
+    /// The bytes that this process has given the index since the gauge was set.
+    written: AtomicU64,
 }
 
 /// An entry's section, the policy version that created it, and its name.
@@ -128,6 +136,7 @@ impl Tenant {
             index: RwLock::default(),
             pseudonyms: pseudonyms::Known::default(),
             scanned: Mutex::default(),
+            rebuilt: Mutex::default(),
             memory_budget,
             heap_bytes: AtomicUsize::new(0),
             last_used: AtomicU64::new(0),
@@ -256,6 +265,7 @@ impl Entries {
                 Some((stamp, StoredEntry::Layout(layout))) => self.layout = Some((Arc::new(layout), stamp)),
                 Some((_, StoredEntry::Quota(quota))) => self.allowance = Arc::new(Allowance::new(quota)),
                 Some((_, StoredEntry::Fence | StoredEntry::Narrowed(_))) => {}
+                Some((_, StoredEntry::Gauge(gauge))) => (self.gauge, self.written) = (gauge, 0.into()),
                 Some((_, StoredEntry::Directory { name, since, entry })) => {
                     let placed = (entry.section(), since, name.clone());
                     self.names.insert(slot, placed.clone()).map(|old| self.oldest_first.remove(&old));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::support::{Identity, World};
+use crate::support::{Identity, Person, World};
 
 fn limit(world: &World, quota: Value) -> Value {
     world.operator().put("/v1/tenants/acme/quota", quota).ok()
@@ -32,6 +32,7 @@ fn a_full_tenant_can_shrink_and_revoke_but_not_grow_and_the_others_go_on() {
     assert_eq!((&status["records"], &status["silo"]), (&json!(2), &json!(false)));
     limit(&world, json!({"bytes": status["bytes"]}));
     ana.write("memories", note.clone()).refused(413, "bytes");
+    ana.patch(&first, json!({"metadata": {"more": "words"}})).refused(413, "bytes");
     ana.put(&format!("{first}/access"), json!({"deny": ["user:bo"]})).ok();
     ana.delete(&first).ok();
     ana.remember(note);
@@ -72,4 +73,111 @@ fn a_tenants_subjects_share_its_rate_which_never_holds_up_a_revocation() {
     (0..5).for_each(|_| _ = world.member("ana").put(&format!("{path}/access"), json!({"readers": []})).ok());
     limit(&world, json!({}));
     (0..5).for_each(|_| _ = search(Identity::of("ana")).ok());
+}
+
+const BUDGET: &str = "embedder = 'none'\nmemory_budget_bytes = 600_000";
+
+/// Writes until it is refused, and gives the paths of what was stored.
+fn fill(writer: &Person, memory: impl Fn(usize) -> Value) -> Vec<String> {
+    let mut paths = Vec::new();
+    loop {
+        let answer = writer.write("memories", memory(paths.len()));
+        if answer.status != 200 {
+            answer.refused(413, "memory_budget_bytes");
+            return paths;
+        }
+        paths.push(format!("/v1/memories/{}", answer.ok()["id"].as_str().unwrap()));
+        assert!(paths.len() < 100, "nothing stops the writer");
+    }
+}
+
+/// The shape that takes the most memory for its stored size.
+fn dense(numbers: usize) -> Value {
+    json!({"k".repeat(256): vec![0; numbers]})
+}
+
+fn wordy(at: usize) -> Value {
+    let words: String = (0..200).map(|word| format!(" w{at}x{word}")).collect();
+    json!({"text": format!("walrus{words}"), "access": {"readers": ["everyone"]}})
+}
+
+#[test]
+fn a_tenant_whose_index_is_full_can_do_all_but_grow() {
+    let (folder, clock) = (tempfile::tempdir().unwrap(), Arc::default());
+    let start = || World::on_disk(folder.path(), BUDGET, Arc::clone(&clock));
+    let world = start();
+    let (ana, bo) = (world.member("ana"), world.member("bo"));
+    ana.write("memories", json!({"text": "walrus", "metadata": dense(50_000)})).refused(413, "memory_budget");
+    let own = bo.remember(json!({"text": "seal"}));
+    let paths = fill(&ana, wordy);
+    bo.patch(&own, json!({"metadata": dense(5_000)})).refused(413, "memory_budget_bytes");
+    world.person(Identity::of("ana").tenant("globex")).remember(wordy(0));
+
+    // A process that has not loaded the index knows it too.
+    let later = start();
+    later.member("ana").write("memories", json!({"text": "x", "metadata": dense(800)})).refused(413, "index");
+    assert_eq!(later.member("bo").list("/v1/memories").len(), paths.len() + 1);
+
+    ana.put(&format!("{}/access", paths[0]), json!({"readers": ["everyone"], "deny": ["user:bo"]})).ok();
+    assert_eq!(bo.search(json!({"query": "walrus", "limit": 100})).len(), paths.len() - 1);
+    assert!(world.admin().post("/v1/erasures", json!({"subject": "user:bo"})).ok()["signature"].is_string());
+    ana.delete(&paths[0]).ok();
+}
+
+#[test]
+fn what_is_deleted_or_replaced_makes_room_in_the_index() {
+    let world = World::with(BUDGET);
+    let ana = world.member("ana");
+    let paths = fill(&ana, |at| json!({"text": "walrus", "access": {"readers": readers(at, 100)}}));
+    paths.iter().take(3).for_each(|path| _ = ana.delete(path).ok());
+    for at in 100..110 {
+        ana.remember(
+            json!({"key": "k", "text": format!("walrus {at}"), "access": {"readers": readers(at, 100)}}),
+        );
+    }
+}
+
+fn readers(list: usize, count: usize) -> Vec<String> {
+    (0..count).map(|at| format!("user:{list}-{at}")).collect()
+}
+
+#[test]
+fn access_lists_grow_only_while_the_index_can_be_loaded_and_can_always_shrink() {
+    let (folder, clock) = (tempfile::tempdir().unwrap(), Arc::default());
+    let world = World::on_disk(folder.path(), BUDGET, Arc::clone(&clock));
+    let ana = world.member("ana");
+    let access = format!("{}/access", ana.remember(json!({"text": "walrus"})));
+    ana.put(&access, json!({"readers": readers(0, 10_000)})).refused(413, "a longer access list");
+    // Each list stays in an index after it is replaced.
+    let other = World::on_disk(folder.path(), BUDGET, Arc::clone(&clock));
+    for list in (0..4).rev() {
+        ana.put(&access, json!({"readers": readers(list, 2_000)})).ok();
+        assert_eq!(other.member("ana").finds("walrus").len(), 1);
+    }
+
+    let smaller = World::on_disk(folder.path(), "embedder = 'none'\nmemory_budget_bytes = 10_000", clock);
+    let ana = smaller.member("ana");
+    ana.get("/v1/memories").refused(503, "memory_budget_bytes");
+    ana.write("memories", json!({"text": "walrus"})).refused(413, "memory_budget_bytes");
+    ana.put(&access, json!({"readers": readers(0, 2_000), "deny": ["user:0-0"]})).ok();
+    ana.put(&access, json!({})).ok();
+    assert_eq!(ana.finds("walrus").len(), 1);
+}
+
+#[test]
+fn writers_in_two_processes_cannot_race_the_index_past_its_budget() {
+    let (folder, clock) = (tempfile::tempdir().unwrap(), Arc::default());
+    let worlds = [(); 2].map(|()| World::on_disk(folder.path(), BUDGET, Arc::clone(&clock)));
+    let (memory, gate) = (json!({"text": "walrus", "metadata": dense(800)}), std::sync::Barrier::new(8));
+    worlds[0].member("ana").remember(json!({"text": "seal"}));
+    std::thread::scope(|threads| {
+        for world in worlds.iter().cycle().take(8) {
+            threads.spawn(|| {
+                let ana = world.member("ana");
+                gate.wait();
+                fill(&ana, |_| memory.clone())
+            });
+        }
+    });
+    assert!(!worlds[1].member("ana").finds("walrus").is_empty());
 }

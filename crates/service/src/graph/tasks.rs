@@ -8,7 +8,7 @@ use bailiwick_policy::Sources;
 
 use crate::call::{Call, Plan};
 use crate::content::Embedded;
-use crate::records::{Draft, Gathered, Gathering, Home};
+use crate::records::{Draft, Gathering, Home};
 use crate::tenant::Reader;
 use crate::{Caller, Service};
 
@@ -26,11 +26,9 @@ impl Service {
                     )));
                 }
                 let items = vec![gathering.item(call, &draft, None, None)?];
-                let (plan, hand, layout) =
-                    (gathering.finish(call, &items)?, call.hand(&reader)?, reader.layout.clone());
+                let gathered = gathering.finish(call, items)?;
                 drop(reader);
-                let Plan { expect, ops, mut answer } =
-                    call.plan_items(Gathered { items, hand, layout, plan }, &mut Embedded::default())?;
+                let Plan { expect, ops, mut answer } = call.plan_items(gathered, &mut Embedded::default())?;
                 let written = answer.pop().ok_or_else(|| Error::internal("nothing was planned"))?;
                 let view = call.present_changed(
                     written.record,

@@ -187,6 +187,7 @@ impl Call<'_> {
         let added: Vec<_> = new.audience.access.grantees().filter(|grantee| known.insert(grantee)).collect();
         self.watch_access(old, new);
         self.withdrawals.extend(narrowed_record(&self.tenant, old, new));
+        self.growth.note_access(old, new);
         let (granted, touch) = (self.grantees(&added)?, self.touch(new, clause));
         touch.granted = granted;
         Ok(touch)

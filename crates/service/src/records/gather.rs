@@ -2,14 +2,14 @@
 
 use bailiwick_audit::Touch;
 use bailiwick_index::Features;
-use bailiwick_model::{Error, HitId, Kind, Privilege, Record, RecordId, Result, Source};
+use bailiwick_model::{Details, Error, Hand, HitId, Kind, Privilege, Record, RecordId, Result, Source};
 use bailiwick_policy::{Lens, Sources};
 use bailiwick_store::{Expect, Find, Op};
 use foldhash::{HashMap, HashSet};
 
 use super::draft::Draft;
 use crate::call::{Call, Plan};
-use crate::tenant::{Reader, Stored};
+use crate::tenant::{Reader, StampedLayout, Stored};
 
 /// A draft, with what it replaces and what it will rest on.
 pub struct Item<'a> {
@@ -38,11 +38,19 @@ pub struct Old {
     pub successor: Option<Record>,
 }
 
-/// A record that the caller can read.
+/// A record that the caller can read. Its details are left out, since a batch can cite thousands.
 pub struct Cited {
     pub record: Record,
     pub global: bool,
     chunks: HashSet<u64>,
+}
+
+/// A batch, with all that was read for it.
+pub struct Gathered<'a> {
+    pub items: Vec<Item<'a>>,
+    pub hand: Hand,
+    pub layout: Option<StampedLayout>,
+    pub plan: Plan<()>,
 }
 
 pub struct Gathering<'a> {
@@ -115,8 +123,18 @@ impl<'a> Gathering<'a> {
         sources.iter().all(|source| self.cited.get(&source.id.record).is_some_and(Option::is_some))
     }
 
+    pub fn finish<'d>(mut self, call: &Call, items: Vec<Item<'d>>) -> Result<Gathered<'d>> {
+        self.refuse_cycles(call, &items)?;
+        Ok(Gathered {
+            items,
+            hand: call.hand(self.reader)?,
+            layout: self.reader.layout.clone(),
+            plan: self.plan,
+        })
+    }
+
     /// Refuses a batch after which a record would rest on itself. Only a rewrite can close a ring.
-    pub fn finish(mut self, call: &Call, items: &[Item]) -> Result<Plan<()>> {
+    fn refuse_cycles(&mut self, call: &Call, items: &[Item]) -> Result<()> {
         let rewired = items.iter().filter_map(|item| {
             let old = item.old_record()?;
             let before: HashSet<_> = old.sources.iter().map(|source| source.id.record).collect();
@@ -125,7 +143,7 @@ impl<'a> Gathering<'a> {
         });
         let rewired: HashMap<_, _> = rewired.collect();
         if rewired.is_empty() {
-            return Ok(self.plan);
+            return Ok(());
         }
         if let Some(id) = self.reader.index(&call.service.tenants)?.index.cycle(&rewired) {
             let error = Error::invalid("would make the record derive from itself").at("derived_from");
@@ -134,7 +152,7 @@ impl<'a> Gathering<'a> {
         }
         // Any other write might close the ring.
         self.plan.expect.push(Expect::Sequence(self.reader.head.sequence));
-        Ok(self.plan)
+        Ok(())
     }
 
     fn sources(&mut self, call: &mut Call, draft: &Draft, old: Option<&Record>) -> Result<Vec<Source>> {
@@ -231,7 +249,8 @@ fn readable(call: &Call, reader: &Reader, stored: Stored) -> Result<Option<Cited
     let passages =
         if stored.record.kind == Kind::Document { reader.features(&stored)?.passages } else { Vec::new() };
     let chunks = passages.iter().map(|passage| passage.id).collect();
-    Ok(Some(Cited { record: stored.record, global: tenant != call.tenant.id, chunks }))
+    let record = Record { details: Details::default(), ..stored.record };
+    Ok(Some(Cited { record, global: tenant != call.tenant.id, chunks }))
 }
 
 impl Cited {

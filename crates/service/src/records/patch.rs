@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::draft::Draft;
 use super::write::Written;
-use super::{Gathered, Gathering, Home};
+use super::{Gathering, Home};
 use crate::call::Call;
 use crate::content::{Embedded, Text};
 use crate::{Caller, Service};
@@ -42,12 +42,10 @@ impl Service {
                 let cited_anew = (draft.derived_from.is_some() || draft.reaffirms)
                     && gathering.has_read(&items[0].sources);
                 let sources = if cited_anew { Sources::Readable } else { before };
-                let (plan, hand, layout) =
-                    (gathering.finish(call, &items)?, call.hand(&reader)?, reader.layout.clone());
+                let (gathered, layout) = (gathering.finish(call, items)?, reader.layout.clone());
                 drop(reader);
 
-                let mut plan =
-                    call.plan_items(Gathered { items, hand, layout: layout.clone(), plan }, &mut embedded)?;
+                let mut plan = call.plan_items(gathered, &mut embedded)?;
                 let Written { record, status, reason, .. } =
                     plan.answer.pop().ok_or_else(|| Error::internal("nothing was planned"))?;
                 let home = Home { tenant: tenant.id, layout: layout.as_ref().map(|(layout, _)| &**layout) };

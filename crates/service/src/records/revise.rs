@@ -12,6 +12,7 @@ use bailiwick_policy::Clause;
 use super::draft::Draft;
 use super::gather::Item;
 use crate::call::Call;
+use crate::growth::has_more_details;
 
 /// The next version of a record, before the gate has seen it.
 pub struct Revision {
@@ -19,6 +20,8 @@ pub struct Revision {
     pub clause: Clause,
     /// Its text or details differ from those before, or must not be known not to.
     pub reworded: bool,
+    /// Its details take more room than those before, or must not be known not to.
+    pub has_grown: bool,
 }
 
 impl Revision {
@@ -66,7 +69,7 @@ impl Call<'_> {
             (record.key, record.expires_at, record.sources) = (draft.key.clone(), expires_at, sources);
             (record.content.digest, record.content.sha256) = (digest, sha256());
             record.origin.confidence = draft.confidence;
-            return Ok(Revision { record, clause, reworded: true });
+            return Ok(Revision { record, clause, reworded: true, has_grown: true });
         };
 
         // Someone who has lost the right to read a record must not be able to test guesses at it, nor to
@@ -109,7 +112,8 @@ impl Call<'_> {
         } else if reworded {
             record.origin.hands = vec![hand.clone()];
         }
-        Ok(Revision { record, clause, reworded })
+        let has_grown = blind || sets_hidden_field || has_more_details(old, &record);
+        Ok(Revision { record, clause, reworded, has_grown })
     }
 
     /// Anyone who edits a file can edit its sensitivity labels, so they add labels and never take one away.

@@ -13,7 +13,7 @@ use bailiwick_store::Op;
 use foldhash::{HashMap, HashSet};
 
 use super::draft::Draft;
-use super::gather::{Gathering, Item};
+use super::gather::{Gathered, Gathering, Item};
 use super::place::Placement;
 use super::revise::Revision;
 use crate::call::{Call, Plan};
@@ -21,7 +21,7 @@ use crate::content::{Embedded, Layout, Pipeline, Prepare, Text};
 use crate::forgetting::Bar;
 use crate::gate::{self, Submission};
 use crate::spread::spread;
-use crate::tenant::{Body, StampedLayout};
+use crate::tenant::Body;
 use crate::{Caller, Service};
 
 /// A record as a write left it.
@@ -56,14 +56,6 @@ impl From<Written> for WrittenMemory {
     fn from(Written { record, status, reason, .. }: Written) -> Self {
         Self { id: record.id, key: record.key, version: record.version, status, reason }
     }
-}
-
-/// A batch, with all that was read for it.
-pub struct Gathered<'a> {
-    pub items: Vec<Item<'a>>,
-    pub hand: Hand,
-    pub layout: Option<StampedLayout>,
-    pub plan: Plan<()>,
 }
 
 impl Service {
@@ -133,10 +125,9 @@ impl Call<'_> {
             let old = draft.key.as_ref().map(|key| gathering.by_key(self, draft.kind, &draft.dataset, key));
             items.push(gathering.item(self, draft, old.transpose()?.flatten(), field(at))?);
         }
-        let (plan, hand, layout) =
-            (gathering.finish(self, &items)?, self.hand(&reader)?, reader.layout.clone());
+        let gathered = gathering.finish(self, items)?;
         drop(reader);
-        self.plan_items(Gathered { items, hand, layout, plan }, embedded)
+        self.plan_items(gathered, embedded)
     }
 
     /// A reindex holds back new text for the moment that its last pass takes.
@@ -211,6 +202,7 @@ impl Call<'_> {
                 first.into()
             }
         };
+        self.growth.layout = Some(layout.clone());
         for ((at, _), prepared) in new_text.iter().zip(&prepared) {
             written[*at].passages = prepared.passages.len();
         }
@@ -259,6 +251,7 @@ impl Call<'_> {
                 Some(Bar::Reworded(doubt)) if is_judged_whole => objection = Some(doubt),
                 _ => {}
             }
+            self.growth.has_more_details |= revision.has_grown;
             let placement = Placement::of(item, revision, objection, self.now);
             let touch = match item.old_record() {
                 Some(old) => {

@@ -143,7 +143,9 @@ impl Tenant {
                     opened.forget(stored.record.id);
                 }
                 index.tidy();
-                (index, opened)
+                // It may be too large only for what replaced records have left in it.
+                let fitting = Some((index, opened)).filter(|(index, _)| self.within_budget(index).is_ok());
+                fitting.map_or_else(|| self.load(reader).map(|index| (index, Opened::default())), Ok)?
             }
             None => (self.load(reader)?, Opened::default()),
         };

@@ -44,6 +44,7 @@ pub enum StoredEntry {
     },
     Layout(Layout),
     Quota(bailiwick_model::api::Quota),
+    Gauge(super::Gauge),
     /// Written by each rotation of the key.
     Fence,
     /// The last of the ledger's narrowed entries that the directory has.
