@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::World;
+use crate::support::{Identity, World};
 
 #[test]
 fn json_of_too_many_values_is_refused_on_every_kind_of_route() {
@@ -94,4 +94,18 @@ fn a_page_of_heavy_metadata_ends_early() {
     for list in ["/v1/memories", "/v1/me/memories"] {
         assert!(ana.get(list).ok()["next_cursor"].is_string(), "{list}");
     }
+}
+
+#[test]
+fn so_does_a_page_of_heavy_claims_or_held_writes() {
+    let world = World::new();
+    let (ana, heavy) = (world.member("ana"), json!({"a": vec![0; 125_000]}));
+    let on = ana.write("memories", json!({"text": "note"})).ok()["id"].take();
+    let claims = vec![json!({"on": on, "predicate": "p", "value": heavy, "confidence": 1}); 5];
+    ana.post("/v1/assertions", json!({"assertions": claims})).ok();
+    let claims = format!("/v1/memories/{}/claims", on.as_str().unwrap());
+    assert!(ana.get(&claims).ok()["next_cursor"].is_string());
+    world.admin().post("/v1/incidents", json!({"agent": "ana"})).ok();
+    let reviewer = world.person(Identity::of("rita").role("reviewer"));
+    assert!(reviewer.get("/v1/quarantine").ok()["next_cursor"].is_string());
 }

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 
 use super::strategy::{Rival, resolver};
 use crate::call::Call;
-use crate::cursor::{Cursors, DEFAULT_PAGE};
+use crate::cursor::{Cursors, DEFAULT_PAGE, PAGE_BYTES};
 use crate::tenant::Reader;
 use crate::weight::Weight;
 use crate::{Caller, Service};
@@ -73,13 +73,20 @@ impl Service {
             let [mut after] = cursors.open_numbers(paging.cursor.as_deref())?;
             let (tenant, mut listed) = call.see_from(kind, id, |seen| seen.claims(id, None))?;
             listed.retain(|one| one.position > after);
-            let (reader, mut items) = (call.reader(&tenant)?, Vec::new());
+            let (reader, mut items, mut bytes) = (call.reader(&tenant)?, Vec::new(), 0);
             for one in listed.iter().take(limit) {
                 after = one.position;
                 let Some(stored) = reader.record(Find::Position(after))? else { continue };
-                items.extend(call.present(&reader, stored, false)?);
+                let weight = Weight::of(&stored.record);
+                let Some(view) = call.present(&reader, stored, false)? else { continue };
+                items.push(view);
+                bytes += weight;
+                if bytes >= PAGE_BYTES {
+                    break;
+                }
             }
-            let next_cursor = (listed.len() > limit).then(|| cursors.seal_numbers([after])).transpose()?;
+            let more = listed.last().is_some_and(|last| last.position > after);
+            let next_cursor = more.then(|| cursors.seal_numbers([after])).transpose()?;
             Ok(Page { items, next_cursor })
         })
     }

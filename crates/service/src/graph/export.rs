@@ -8,7 +8,7 @@ use bailiwick_model::{Error, Kind, Payload, RecordId, Result};
 use bailiwick_policy::Lens;
 use bailiwick_store::{Find, Position};
 use foldhash::HashSet;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::notation::{self, Element};
 use crate::call::Call;
@@ -103,7 +103,7 @@ impl Service {
 
 impl Call<'_> {
     /// The claims on a record that the caller can read and that are not retracted, whenever they hold.
-    fn claims_on(&mut self, reader: &Reader, id: RecordId) -> Result<Vec<Value>> {
+    fn claims_on(&mut self, reader: &Reader, id: RecordId) -> Result<Vec<String>> {
         let mut claims = Vec::new();
         for listed in self.see_beside(reader, Lens::Read, |seen| seen.claims(id, None))? {
             let stored = reader.record(Find::Position(listed.position))?;
@@ -113,10 +113,11 @@ impl Call<'_> {
             let Some(stored) = standing else { continue };
             let Some(view) = self.present(reader, stored, false)? else { continue };
             if let Some(Payload::Assertion(claim)) = view.payload.as_deref() {
-                claims.push(json!({
+                let claim = json!({
                     "id": view.id, "predicate": claim.predicate, "value": claim.value, "confidence": claim.confidence,
                     "valid_from": claim.valid_from, "valid_to": claim.valid_to, "written_by": view.provenance.written_by,
-                }));
+                });
+                claims.push(claim.to_string());
             }
         }
         Ok(claims)

@@ -10,7 +10,8 @@ use serde_json::Value;
 /// A memory or an edge, with the claims on it.
 pub struct Element {
     pub record: RecordView,
-    pub claims: Vec<Value>,
+    /// Each as JSON, which can take a fortieth of what it would parsed.
+    pub claims: Vec<String>,
 }
 
 /// The name, what Neo4j's header adds to it, and the value.
@@ -33,9 +34,7 @@ const OF_BOTH: &[Property] = &[
     ("key", "", |one| lent(&one.record.key)),
     ("dataset", "", |one| Some(Cow::Borrowed(&one.record.dataset))),
     ("metadata", "", |one| object(one.record.description.metadata.as_ref()?)),
-    ("assertions", "", |one| {
-        (!one.claims.is_empty()).then(|| Value::from(&one.claims[..]).to_string().into())
-    }),
+    ("assertions", "", |one| (!one.claims.is_empty()).then(|| format!("[{}]", one.claims.join(",")).into())),
     ("written_by", "", |one| Some(Cow::Borrowed(&one.record.provenance.written_by))),
     ("created_at", ":datetime", |one| Some(one.record.provenance.created_at.to_string().into())),
 ];

@@ -19,6 +19,7 @@ use super::Listing;
 use crate::call::Call;
 use crate::graph::claim_of;
 use crate::tenant::{Reader, Stored};
+use crate::weight::Weight;
 use crate::{Caller, Service};
 
 /// A majority is clear if it has this many writers, and two thirds of all.
@@ -62,7 +63,7 @@ impl Service {
             else {
                 return Ok(None);
             };
-            let size = claim_of(&record).map_or(0, |claim| claim.value.to_string().len());
+            let size = Weight::of(&record);
             let record = call.present_admitted(reader, position, readable, false)?;
             Ok(Some((Outlier { id: record.id, writers, majority, record }, size)))
         })

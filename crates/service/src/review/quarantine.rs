@@ -10,6 +10,7 @@ use bailiwick_store::{Expect, Find, Op};
 use super::Listing;
 use crate::call::{Call, Plan};
 use crate::tenant::{OpenTenants, Reader, Stored};
+use crate::weight::Weight;
 use crate::{Caller, Service};
 
 /// What waits under one id: a record, or the replacement that is held beside it.
@@ -105,9 +106,11 @@ impl Service {
             let Some(case) = Case::holding(reader, stored)? else { return Ok(None) };
             let Some(readable) = call.admit_case(reader, &case)? else { return Ok(None) };
             let view = call.present_admitted(reader, case.held().position, readable, true)?;
-            Ok(show(&case, view)
-                .map(|held| (held.text.as_ref().map_or(0, String::len), held))
-                .map(|(size, held)| (held, size)))
+            let weight = Weight::of(&case.held().record);
+            Ok(show(&case, view).map(|held| {
+                let size = weight + held.text.as_ref().map_or(0, String::len);
+                (held, size)
+            }))
         })
     }
 

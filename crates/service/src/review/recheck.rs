@@ -5,7 +5,7 @@ use std::time::Duration;
 use bailiwick_audit::{Action, Touch};
 use bailiwick_inference::Classifier;
 use bailiwick_jobs::Lease;
-use bailiwick_model::{Code, Error, Kind, Objection, Record, RecordId, RequestId, Result};
+use bailiwick_model::{Code, Error, Objection, Record, RecordId, RequestId, Result};
 use bailiwick_store::{Committed, Expect, Find};
 
 use super::quarantine::Case;
@@ -15,6 +15,7 @@ use crate::call::Plan;
 use crate::content::Text;
 use crate::gate::{self, Classified, Submission};
 use crate::tenant::Tenant;
+use crate::weight::Weight;
 
 const WHILE_DOWN: Duration = Duration::from_secs(15);
 const GROUP: usize = 100;
@@ -110,14 +111,12 @@ fn unchecked(tenant: &Tenant, held: &mut impl Iterator<Item = RecordId>) -> Resu
         if !waits.is_some_and(gate::is_unchecked) {
             continue;
         }
-        let text = match record.kind {
-            Kind::Document | Kind::Memory => reader.text(position, record, "")?,
-            _ => Text::Chunks(Vec::new()),
+        let text = if record.kind.has_text() {
+            reader.text(position, record, "")?
+        } else {
+            Text::Chunks(Vec::new())
         };
-        bytes += match &text {
-            Text::Whole(text) => text.len(),
-            Text::Chunks(chunks) => chunks.iter().map(|chunk| chunk.text.len()).sum(),
-        };
+        bytes += text.parts().into_iter().map(str::len).sum::<usize>() + Weight::exactly(record);
         cases.push((case, text));
         if bytes >= GROUP_BYTES {
             break;
