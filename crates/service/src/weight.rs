@@ -1,4 +1,4 @@
-//! The memory that an answer's records take. Parsed metadata can be 40 times its JSON, and each of a document's
+//! The memory that a request's records take. Parsed metadata can be 40 times its JSON, and each of a document's
 //! hits has a copy.
 
 use bailiwick_model::json::Object;
@@ -8,8 +8,10 @@ use serde_json::Value;
 /// An answer may take this many times the largest request.
 const OVER_REQUEST: usize = 8;
 const FIELDS_STEP: usize = 512 << 10;
+/// Finer, since a batch can have ten times as many records as an answer.
+const REPLACED_FIELDS_STEP: usize = 32 << 10;
 
-/// What is left for one answer.
+/// What is left for one answer or batch.
 #[derive(Clone)]
 pub struct Weight(usize);
 
@@ -25,10 +27,22 @@ impl Weight {
         Ok(())
     }
 
+    /// For a record that a batch holds on to, in order to replace it.
+    pub fn add_replaced(&mut self, record: &Record) -> Result<()> {
+        let refusal =
+            || Error::too_large("the records that this batch replaces have too much metadata; send fewer");
+        self.0 = self.0.checked_sub(Self::in_steps(record, REPLACED_FIELDS_STEP)).ok_or_else(refusal)?;
+        Ok(())
+    }
+
     /// Of its JSON, in bytes. The rest is small.
     pub fn of(record: &Record) -> usize {
-        // Some fields may be secured, and must not show their length by where an answer ends.
-        Self::exactly(record) - of_object(&record.details.fields) % FIELDS_STEP
+        Self::in_steps(record, FIELDS_STEP)
+    }
+
+    /// Some fields may be secured, and must not show their length by where a limit is reached.
+    fn in_steps(record: &Record, step: usize) -> usize {
+        Self::exactly(record) - of_object(&record.details.fields) % step
     }
 
     pub fn exactly(Record { details, .. }: &Record) -> usize {

@@ -97,7 +97,22 @@ fn a_page_of_heavy_metadata_ends_early() {
 }
 
 #[test]
-fn so_does_a_page_of_heavy_claims_or_held_writes() {
+fn a_batch_may_not_replace_more_metadata_than_it_could_hold() {
+    let world = World::with("limits.request_bytes = 1000000");
+    let ana = world.member("ana");
+    for key in ["a", "b"] {
+        ana.remember(json!({"text": "note", "key": key, "fields": {"a": vec![0; 125_000]}}));
+    }
+    let replace = |keys: &[&str]| {
+        let memories = Vec::from_iter(keys.iter().map(|key| json!({"text": "new", "key": key})));
+        ana.post("/v1/memories", json!({"memories": memories}))
+    };
+    replace(&["a", "b"]).refused(413, "send fewer");
+    replace(&["b"]).ok();
+}
+
+#[test]
+fn a_page_of_heavy_claims_or_held_writes_ends_early() {
     let world = World::new();
     let (ana, heavy) = (world.member("ana"), json!({"a": vec![0; 125_000]}));
     let on = ana.write("memories", json!({"text": "note"})).ok()["id"].take();

@@ -20,7 +20,7 @@ use crate::{Caller, Service};
 
 /// A page ends after this many records, however few of them mention the person.
 const READ_PER_PAGE: usize = 100_000;
-const BATCH: usize = 256;
+const BATCH: usize = 64;
 const MOST_NAMES: usize = 100;
 /// On either side of a mention.
 const CONTEXT_CHARS: usize = 40;

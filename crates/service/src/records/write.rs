@@ -22,6 +22,7 @@ use crate::forgetting::Bar;
 use crate::gate::{self, Submission};
 use crate::spread::spread;
 use crate::tenant::Body;
+use crate::weight::Weight;
 use crate::{Caller, Service};
 
 /// A record as a write left it.
@@ -120,10 +121,14 @@ impl Call<'_> {
         let tenant = self.tenant.clone();
         let reader = self.reader(&tenant)?;
         let (mut gathering, mut items) = (Gathering::new(&reader), Vec::with_capacity(drafts.len()));
+        let mut weight = Weight::new(&self.service.limits);
         gathering.expect(self, drafts);
         for (at, draft) in drafts.iter().enumerate() {
             let old = draft.key.as_ref().map(|key| gathering.by_key(self, draft.kind, &draft.dataset, key));
-            items.push(gathering.item(self, draft, old.transpose()?.flatten(), field(at))?);
+            let item = gathering.item(self, draft, old.transpose()?.flatten(), field(at))?;
+            // The first is free, so that any record can be replaced alone.
+            item.old_record().filter(|_| at > 0).map_or(Ok(()), |old| weight.add_replaced(old))?;
+            items.push(item);
         }
         let gathered = gathering.finish(self, items)?;
         drop(reader);

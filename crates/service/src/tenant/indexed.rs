@@ -7,7 +7,8 @@ use std::thread;
 
 use bailiwick_index::{Features, Index};
 use bailiwick_model::directory::Retention;
-use bailiwick_model::{Code, Error, RecordId, Result};
+use bailiwick_model::json::Object;
+use bailiwick_model::{Code, Details, Error, Payload, RecordId, Result};
 use bailiwick_rank::Codec;
 use bailiwick_store::{Changed, Find, Head, Reach};
 use parking_lot::{MappedRwLockReadGuard, RwLockReadGuard, RwLockUpgradableReadGuard, RwLockWriteGuard};
@@ -197,12 +198,13 @@ impl Tenant {
 }
 
 fn read_updates(reader: &Reader, index: &Index, changed: Changed) -> Result<Updates> {
-    let wanted: Vec<_> = changed.records.iter().copied().map(Find::Id).collect();
+    reader.expect(changed.records.iter().copied().map(Find::Id));
     let mut updates = Updates { removed: Vec::new(), put: Vec::new() };
-    for (id, found) in changed.records.into_iter().zip(reader.records(&wanted)?) {
-        match found {
+    for id in changed.records {
+        match reader.record(Find::Id(id))? {
             None => updates.removed.push(id),
-            Some(stored) => {
+            Some(mut stored) => {
+                drop_unindexed(&mut stored.record.details);
                 // A change of access or metadata reads no passage, however long the document.
                 let features =
                     (!index.has_content_of(&stored.record)).then(|| reader.features(&stored)).transpose()?;
@@ -212,4 +214,12 @@ fn read_updates(reader: &Reader, index: &Index, changed: Changed) -> Result<Upda
     }
     updates.put.sort_unstable_by_key(|(stored, _)| stored.position);
     Ok(updates)
+}
+
+/// What no index holds can be large, and no budget counts it.
+fn drop_unindexed(details: &mut Details) {
+    details.fields = Object::new();
+    if let Some(Payload::Assertion(claim)) = details.payload.as_deref_mut() {
+        claim.value.take();
+    }
 }

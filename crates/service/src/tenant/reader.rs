@@ -171,10 +171,10 @@ impl Reader<'_> {
     pub fn each(&self, mut visit: impl FnMut(Stored) -> Result<()>) -> Result<()> {
         let mut after = 0;
         loop {
-            let batch = self.scan(after, BATCH)?;
+            let batch = self.snapshot.scan(after, BATCH)?;
             let Some(last) = batch.last() else { return Ok(()) };
             after = last.position;
-            batch.into_iter().try_for_each(&mut visit)?;
+            batch.into_iter().try_for_each(|row| visit(self.open(row)?))?;
         }
     }
 

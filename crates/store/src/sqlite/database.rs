@@ -9,7 +9,7 @@ use bailiwick_model::{Error, Result};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::Place;
-use super::disk::inode;
+use super::disk::{inode, sync_folder};
 use crate::{FORMAT_VERSION, disk_full, later_format, tenant_gone};
 
 // Earlier releases leave copies of rows behind when they rebalance pages, where erasure cannot reach them.
@@ -49,10 +49,10 @@ impl Database {
             );
             connection.execute_batch(&script).or_fail()?;
             // A new file is durable only once the folders that name it are.
-            if let (Place::Disk(folder), true) = (&self.place, cfg!(unix)) {
-                for folder in folder.ancestors().take(3).filter_map(|folder| File::open(folder).ok()) {
-                    folder.sync_all().or_fail()?;
-                }
+            if let Place::Disk(folder) = &self.place {
+                // Some above the data directory may be closed to this account.
+                let mut above = folder.ancestors().take(3).filter(|folder| fs::read_dir(folder).is_ok());
+                above.try_for_each(sync_folder)?;
             }
         }
         Ok(connection)

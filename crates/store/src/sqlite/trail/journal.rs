@@ -176,8 +176,8 @@ impl Journal {
         let tips =
             self.all_files()?.into_keys().map(|chain| self.tip(&chain, durable).map(|tip| (chain, tip)));
         let tips = tips.collect::<Result<_>>()?;
-        if durable && cfg!(unix) {
-            in_folder(File::open(&self.folder))?.sync_all().or_fail()?;
+        if durable {
+            in_folder(bailiwick_disk::sync_folder(&self.folder))?;
         }
         Ok(tips)
     }
