@@ -4,6 +4,7 @@ mod data_loss;
 mod gateway;
 mod import;
 mod mcp;
+mod mem0;
 
 /// A test number that every card network documents.
 const CARD: &str = "4111 1111 1111 1111";

@@ -81,9 +81,10 @@ impl Call<'_> {
             ));
         }
         let reworded = digest != old.content.digest || details != old.details || blind || sets_hidden_field;
-        // A model shares nothing, so it must not put its words where others already read.
+        // A model shares nothing, so it must not put its words where others already read. No tool of a
+        // model patches: that is an application, which names the memory by its id.
         let is_shared = !audience.access.readers.is_empty() || !audience.access.shares.is_empty();
-        if reworded && is_shared && self.caller.credential.is_powerless() {
+        if reworded && is_shared && !draft.is_patch && self.caller.credential.is_powerless() {
             return Err(Error::forbidden(
                 "the record under this key is shared, and a tool writes only private ones; use another key",
             ));
