@@ -31,6 +31,11 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// Graph has answered, and it was no.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Refused | Self::Missing)
+    }
+
     pub fn other(cause: impl ToString) -> Self {
         Self::Other(cause.to_string())
     }

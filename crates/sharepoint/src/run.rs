@@ -75,9 +75,16 @@ impl<'a> Run<'a> {
     }
 
     pub fn finish(mut self) -> Result<Report> {
-        let gone = self.discover();
-        let outcome = self.rounds(&gone);
-        let saved = self.sync.file.write(&self.state);
+        let has_state = !self.state.drives.is_empty();
+        let (gone, is_refused) = self.discover();
+        // With no word from the state or from Graph, as after a mistyped secret, every document would seem to be of no
+        // source. And the file may yet open under the right credential.
+        let is_blind =
+            !has_state && self.libraries.is_empty() && !self.report.failed.is_empty() && !is_refused;
+        let (outcome, saved) = match is_blind {
+            true => (Ok(()), Ok(())),
+            false => (self.rounds(&gone), self.sync.file.write(&self.state)),
+        };
         self.sum_up();
         let (ending, message) = match (&outcome, self.report.failed.len()) {
             (Err(_), _) => (SyncOutcome::Failed, Some("The run was cut short; its output says why.".into())),
@@ -123,9 +130,9 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Finds the libraries. Returns the drives that their sites no longer have.
-    fn discover(&mut self) -> BTreeSet<String> {
-        let (graph, mut gone) = (&self.sync.graph, BTreeSet::new());
+    /// Finds the libraries. Returns the drives that their sites no longer have, and whether Graph refused any source.
+    fn discover(&mut self) -> (BTreeSet<String>, bool) {
+        let (graph, mut gone, mut is_refused) = (&self.sync.graph, BTreeSet::new(), false);
         for source in &self.sync.settings.sources {
             let name = source.to_string();
             let known: Vec<_> = self
@@ -138,6 +145,7 @@ impl<'a> Run<'a> {
             let ids = match graph.drives_of(source) {
                 Ok(ids) => ids,
                 Err(fault) => {
+                    is_refused |= fault.is_refusal();
                     self.report.failed.push(Omission { source: name, reason: fault.to_string() });
                     self.failing.extend(known.into_iter().map(|id| (id, fault.clone())));
                     continue;
@@ -158,7 +166,7 @@ impl<'a> Run<'a> {
                 format!("{url}: without full control of the site, each run reads every permission again");
             self.report.notes.push(note);
         }
-        gone
+        (gone, is_refused || self.failing.values().any(Fault::is_refusal))
     }
 
     fn fail(&mut self, drive: String, fault: Fault) {
@@ -225,7 +233,7 @@ impl<'a> Run<'a> {
     fn is_open(&self, id: &str) -> bool {
         let grace = Duration::from_secs(self.sync.settings.lapse_after_seconds.get().into()) / 2;
         match (self.failing.get(id), self.state.drives.get(id)) {
-            (Some(Fault::Refused | Fault::Missing), _) => false,
+            (Some(fault), _) if fault.is_refusal() => false,
             (Some(_), Some(drive)) => self.libraries.is_empty() || self.now() < drive.asked_at + grace,
             _ => self.libraries.contains_key(id),
         }

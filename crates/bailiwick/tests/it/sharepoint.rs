@@ -273,7 +273,7 @@ fn earlier_text_never_meets_the_readers_from_after_it() {
     company.sync(&[]);
     company.microsoft.edit(|library| {
         library.change("a.txt").bytes = Some(b"fit for all".into());
-        library.share("a.txt", Some(&[Who::Everyone]));
+        library.share("a.txt", Some(&[Who::Everyone, Who::User(0)]));
     });
     let (readers, (tell, told)) = (company.users[..2].to_vec(), std::sync::mpsc::channel());
     company.microsoft.tenant().hook = Some(Box::new(move |path, _| {

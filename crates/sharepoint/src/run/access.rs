@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bailiwick_model::api::KeyedAccess;
-use bailiwick_model::{Access, Code, Principal, Privilege, Result, Share, Time};
+use bailiwick_model::{Access, Code, Privilege, Result, Share, Time};
 
 use super::{Place, Run};
 use crate::graph::Fault;
@@ -158,10 +158,10 @@ impl Run<'_> {
             let Some((document, item)) = self.document(place).zip(self.item(place)) else { continue };
             let present = readers_in(&document.access);
             // A file is often shared only once something has been taken out of it.
-            if item.content.as_ref().is_some_and(|content| content.revision != document.revision) {
-                wanted = in_both(&wanted, &present);
-            }
-            if change == Change::OnlyNarrow || item.doubt.is_some() {
+            let is_behind =
+                item.content.as_ref().is_some_and(|content| content.revision != document.revision);
+            if change == Change::OnlyNarrow || item.doubt.is_some() || is_behind {
+                // By name alone: `everyone` does not stand for a guest.
                 wanted.retain(|reader, until| {
                     present.get(reader).inspect(|end| *until = (*until).min(**end)).is_some()
                 });
@@ -234,13 +234,6 @@ fn readers_in(access: &Access) -> Readers {
     timed
         .chain(access.owner.iter().chain(&access.readers).map(|reader| (reader.clone(), Time::NEVER)))
         .collect()
-}
-
-/// Those whom both admit, for as long as both do.
-fn in_both(these: &Readers, those: &Readers) -> Readers {
-    let end = |all: &Readers, one: &Principal| all.get(one).max(all.get(&Principal::EVERYONE)).copied();
-    let named = these.keys().chain(those.keys());
-    named.filter_map(|one| Some((one.clone(), end(these, one)?.min(end(those, one)?)))).collect()
 }
 
 /// A permission that expires becomes a share, which the server ends by itself.

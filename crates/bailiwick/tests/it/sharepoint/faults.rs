@@ -145,7 +145,7 @@ fn a_link_to_another_server_gets_no_token() {
 
 #[test]
 fn a_damaged_file_keeps_its_text_but_not_its_readers_and_is_fetched_once() {
-    let company = Company::new(&[Who::Everyone]);
+    let company = Company::new(&[Who::Everyone, Who::User(1)]);
     company.microsoft.edit(|library| library.add("root", "photo.jpg"));
     assert!(company.run(&mut company.command(&[])).0);
     company.microsoft.edit(|library| {
@@ -164,6 +164,42 @@ fn a_damaged_file_keeps_its_text_but_not_its_readers_and_is_fetched_once() {
     }
     assert_eq!(company.titles(0), ["b.txt", "fine.txt"]);
     assert!(company.read_by(1).contains(&("/a.txt".into(), "text of a.txt".into())));
+}
+
+#[test]
+fn everyone_neither_keeps_a_guest_nor_gives_one_an_earlier_revision() {
+    let with_guest = [Who::Everyone, Who::User(6)];
+    let company = Company::new(&with_guest);
+    let token = company.install.run(&["token", "--tenant", "default", "--subject", &guid(6), "--guest"]);
+    let read_by_guest = || company.server.bearing(&token).list("/v1/documents").len();
+    company.sync(&[]);
+    assert_eq!(read_by_guest(), 2);
+    company.microsoft.edit(|library| library.change("a.txt").bytes = Some(Vec::new()));
+    for readers in [&with_guest[..1], &with_guest] {
+        company.microsoft.edit(|library| library.share("a.txt", Some(readers)));
+        company.sync_fails(&[]);
+        assert_eq!((read_by_guest(), company.titles(0).len()), (1, 2));
+    }
+}
+
+#[test]
+fn a_run_with_neither_its_state_nor_graph_changes_nothing_but_a_refusal_still_closes() {
+    let company = Company::new(&[Who::Everyone]);
+    company.sync(&[]);
+    let path = company.install.folder.path().join("state.json");
+    let state = std::fs::read(&path).unwrap();
+    let mut mistyped = company.bare_command();
+    mistyped.args(["--site", &company.site()]).env("BAILIWICK_SHAREPOINT_SECRET", "a wrong secret");
+    assert!(!company.run(&mut mistyped).0);
+    company.assert_level();
+    assert!(std::fs::read(&path).unwrap() == state && company.status()["outcome"] == "failed");
+
+    std::fs::remove_file(path).unwrap();
+    for (status, left) in [(500, 2), (403, 0)] {
+        company.microsoft.tenant().faults = vec![("/drives", status, "0")];
+        company.sync_fails(&[]);
+        assert_eq!(company.titles(0).len(), left);
+    }
 }
 
 #[test]
