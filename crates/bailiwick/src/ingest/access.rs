@@ -1,5 +1,6 @@
 //! What access a file's document is to have.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -98,8 +99,11 @@ pub fn narrowed(old: &Access, wanted: Option<&Access>) -> Access {
     let Some(wanted) = wanted else {
         return Access { readers: Vec::new(), shares: Vec::new(), ..old.canonical() };
     };
+    // `everyone` stands for no other reader, who may be a guest, or a group with one.
+    let named = BTreeSet::from_iter(&wanted.readers);
+    let readers = old.readers.iter().filter(|reader| named.contains(reader)).cloned().collect();
     // A file says nothing of shares.
-    Access { shares: old.shares.clone(), ..old.within(wanted) }.canonical()
+    Access { readers, shares: old.shares.clone(), ..old.within(wanted) }.canonical()
 }
 
 /// The request that makes `new` of `old`, if they differ. Unless it adds a label, it leaves the labels to the server,

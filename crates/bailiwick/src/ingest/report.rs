@@ -17,7 +17,7 @@ use crate::quarantine::notice;
 
 #[derive(Default, Serialize)]
 pub struct Report {
-    /// What was sent, as the API answered.
+    /// What was sent, as the API answered, but with the version that it has once it has its readers.
     pub documents: Vec<WrittenDocument>,
     stored: usize,
     unchanged: usize,

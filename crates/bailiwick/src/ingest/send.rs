@@ -62,7 +62,9 @@ impl Ready {
 impl Job<'_> {
     /// Says whether anything was stored.
     pub(super) fn send(&self, batch: Vec<Ready>) -> Result<bool> {
-        let (mut batch, mut stored) = (Vec::from_iter(batch.into_iter().map(RefCell::new)), false);
+        let unsent = batch.into_iter().filter_map(|one| self.unless_sent(one).transpose());
+        let mut batch = unsent.map(|one| one.map(RefCell::new)).collect::<Result<Vec<_>>>()?;
+        let mut stored = false;
         let refused = self.tighten(&batch)?;
         batch.retain(|one| !refused.contains(&one.borrow().file.key));
         let refused = sift(&batch, &mut |some| {
@@ -85,6 +87,17 @@ impl Job<'_> {
         Ok(stored)
     }
 
+    /// A watch takes a file for new again if it looks while that is on its way. By now the earlier write has landed.
+    fn unless_sent(&self, mut one: Ready) -> Result<Option<Ready>> {
+        if one.old.is_none() && self.arguments.watch && self.backlog.is_new_again(&one.file) {
+            one.old = self.documents.under(one.file.path())?.remove(&one.file.key);
+            if one.old.as_ref().is_some_and(|old| Some(&old.revision) == one.document.revision.as_ref()) {
+                return Ok(None);
+            }
+        }
+        Ok(Some(one))
+    }
+
     /// While it waits for the server, the known documents lose whatever access their files do.
     fn write(&self, batch: &[RefCell<Ready>]) -> Result<Vec<WrittenDocument>> {
         let request = NewDocuments { documents: batch.iter().map(|one| one.borrow().request()).collect() };
@@ -102,27 +115,37 @@ impl Job<'_> {
 
     /// Takes from the known documents what their files have lost. Returns the keys of those for which that was refused.
     fn tighten(&self, batch: &[RefCell<Ready>]) -> Result<Vec<String>> {
-        let (mut look, mut changes) = (self.rules.look(), Changes::default());
+        let (mut look, mut changes, mut asked) = (self.rules.look(), Changes::default(), Vec::new());
         for one in batch {
-            let Ready { file, old: Some(old), access, .. } = &mut *one.borrow_mut() else { continue };
+            let Ready { file, old: Some(old), access, .. } = &*one.borrow() else { continue };
             let wanted = self.wanted_now(&mut look, file, old).ok();
             let left = narrowed(&narrowed(&old.access, Some(access)), wanted.as_ref());
             changes.add(old, &left);
-            old.access = left;
+            asked.push((one, left));
         }
-        Ok(self.apply(changes)?.refused.into_keys().collect())
+        let refused = self.apply(changes)?.refused;
+        for (one, left) in asked {
+            let Some(old) = &mut one.borrow_mut().old else { continue };
+            // A label that was refused must not be taken to be there, or the readers would be sent without it.
+            old.access = if refused.contains_key(&old.key) { narrowed(&old.access, None) } else { left };
+        }
+        Ok(refused.into_keys().collect())
     }
 
     /// Gives each document the access that its file had when it was read, and still has. Says whether any was stored.
-    fn open(&self, batch: &[RefCell<Ready>], written: Vec<WrittenDocument>) -> Result<bool> {
-        let (mut look, mut changes, mut new) = (self.rules.look(), Changes::default(), Vec::new());
-        for (one, written) in batch.iter().zip(&written) {
+    fn open(&self, batch: &[RefCell<Ready>], mut written: Vec<WrittenDocument>) -> Result<bool> {
+        let (mut look, mut changes) = (self.rules.look(), Changes::default());
+        let (mut by_key, mut by_write) = (Vec::new(), Vec::new());
+        for (at, (one, written)) in batch.iter().zip(&written).enumerate() {
             let Ready { file, old, access, document, .. } = &*one.borrow();
             let has = one.borrow().as_written(written);
             // An earlier revision that stays live gains no readers.
             let has_text =
                 document.revision.as_ref() == Some(&has.revision) && written.status != Status::Erased;
-            let most = if has_text { access } else { &has.access };
+            // There was one after all, which the write has closed. Only if its readers come back with a held write
+            // does the server keep its text from the new ones.
+            let was_hidden = old.is_none() && has.quarantined && !has_text;
+            let most = if has_text || was_hidden { access } else { &has.access };
             let wanted =
                 self.wanted_now(&mut look, file, &KeptDocument { access: most.clone(), ..has.clone() });
             if let Some(why) = wanted.as_ref().err().filter(|_| file.path().exists()) {
@@ -130,23 +153,36 @@ impl Job<'_> {
             }
             let mut access = narrowed(most, wanted.ok().as_ref());
             access.labels.extend(has.access.labels.iter().cloned());
-            if changes.add(&has, &access.canonical()) && old.is_none() && has_text {
-                new.push((one, access));
+            if was_hidden {
+                by_write.push((at, access));
+            } else if changes.add(&has, &access.canonical()) {
+                by_key.push((at, has, (old.is_none() && has_text).then_some(access)));
             }
             if matches!(written.status, Status::Quarantined | Status::Erased) {
                 self.backlog.set_aside(file, true);
             }
         }
-        // A member cannot name by key a document that its own label or deny hides from it, but can write it again.
-        let missing = self.apply(changes)?.missing;
-        let hidden = new.iter().filter(|(one, _)| missing.contains(&one.borrow().file.key));
-        let again = hidden.map(|(one, access)| NewDocument {
-            access: Some(first(access)),
-            ..one.borrow().document.clone()
-        });
-        let again = NewDocuments { documents: again.collect() };
-        if !again.documents.is_empty() {
-            self.documents.write(&again)?;
+        let unmade = self.apply(changes)?;
+        for (at, has, if_new) in by_key {
+            if unmade.missing.contains(&has.key) {
+                // A member cannot name by key a document that its own label or deny hides from it, but can write it.
+                by_write.extend(if_new.map(|access| (at, access)));
+            } else if !unmade.refused.contains_key(&has.key)
+                || has.access.canonical() != narrowed(&has.access, None)
+            {
+                // The change made a version, or else the closing did that follows a refusal.
+                written[at].version += 1;
+            }
+        }
+        if !by_write.is_empty() {
+            let again = by_write.iter().map(|(at, access)| NewDocument {
+                access: Some(first(access)),
+                ..batch[*at].borrow().document.clone()
+            });
+            let answers = self.documents.write(&NewDocuments { documents: again.collect() })?;
+            for ((at, _), answer) in by_write.iter().zip(answers) {
+                written[*at].version = answer.version;
+            }
         }
         let stored = written.iter().any(|document| document.status == Status::Stored);
         written.into_iter().for_each(|document| self.reporter.written(document));

@@ -1,6 +1,6 @@
 //! Reads the files that have changed, on every core, and gathers their documents into batches.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
@@ -30,6 +30,8 @@ pub struct Backlog {
     waiting: Mutex<BTreeMap<String, (File, Option<KeptDocument>)>>,
     /// Those that were tried and did not become their document, and whether the fault is the file's own.
     tried: Mutex<HashMap<String, (Stamp, bool)>>,
+    /// The keys that a watch has sent as new.
+    sent_as_new: Mutex<HashSet<String>>,
 }
 
 impl Backlog {
@@ -49,6 +51,11 @@ impl Backlog {
 
     fn next(&self) -> Option<(File, Option<KeptDocument>)> {
         self.waiting.lock().pop_first().map(|(_, entry)| entry)
+    }
+
+    /// Notes that a file is being sent as new, and says whether it has been before.
+    pub fn is_new_again(&self, file: &File) -> bool {
+        !self.sent_as_new.lock().insert(file.key.clone())
     }
 
     pub fn set_aside(&self, file: &File, is_own_fault: bool) {
@@ -180,6 +187,8 @@ impl Job<'_> {
                 (next.is_err(), matches!(next, Err(RecvTimeoutError::Disconnected)));
             if let Some(one) = next.ok().transpose()? {
                 bytes += one.document.text.as_ref().map_or(0, String::len);
+                // A watch may have queued it again meanwhile.
+                batch.retain(|earlier: &Ready| earlier.file.key != one.file.key);
                 batch.push(one);
             }
             if has_paused || bytes >= BATCH_BYTES || batch.len() >= BATCH_FILES {

@@ -73,3 +73,24 @@ fn a_revocation_overtakes_a_text_that_is_being_embedded() {
     drop(release);
     office.comes_to_see(["", "a slow", ""]);
 }
+
+#[test]
+fn a_new_file_that_is_seen_again_on_its_way_is_written_once() {
+    let (office, arrived, release, _embedder) = Office::with_slow_embedder();
+    let gone = office.install.write("docs/a.md", "note a");
+    let _watching = office.watch(&["--reader", "everyone"]);
+    office.comes_to_see(["a", "a", "a"]);
+    let slow = office.install.write("slow.md", "note slow");
+    fs::rename(slow, gone.with_file_name("b.md")).unwrap();
+    arrived.recv().unwrap();
+    // Pruning looks at the whole folder, which has no document for the slow file yet.
+    fs::remove_file(gone).unwrap();
+    office.comes_to_see(["", "", ""]);
+    drop(release);
+    office.comes_to_see(["slow", "slow", "slow"]);
+    // It comes after whatever was queued.
+    office.install.write("docs/c.md", "note c");
+    office.comes_to_see(["c slow", "c slow", "c slow"]);
+    let documents = office.people[0].list("/v1/documents");
+    assert_eq!(documents.iter().find(|one| one["title"] == "b.md").unwrap()["version"], 2);
+}
