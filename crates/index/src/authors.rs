@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bailiwick_model::api::Trust;
 use bailiwick_model::{Hand, Name, Principal, RecordId, Suspects, Time};
-use foldhash::HashMap;
+use foldhash::HashSet;
 
 use crate::{Index, Slot};
 
@@ -20,21 +20,21 @@ pub struct Author {
 pub type Signature = (Arc<Author>, Time);
 
 #[derive(Default)]
-pub struct Authors(HashMap<Arc<Author>, ()>);
+pub struct Authors(HashSet<Arc<Author>>);
 
 impl Authors {
     pub fn sign(&mut self, Hand { by, agent, task, pipeline, at }: &Hand) -> Signature {
         let author = Author { by: by.clone(), agent: agent.clone(), task: *task, pipeline: pipeline.clone() };
-        if let Some((known, ())) = self.0.get_key_value(&author) {
+        if let Some(known) = self.0.get(&author) {
             return (known.clone(), *at);
         }
         let author = Arc::new(author);
-        self.0.insert(author.clone(), ());
+        self.0.insert(author.clone());
         (author, *at)
     }
 
     pub fn forget_unused(&mut self) {
-        self.0.retain(|author, ()| Arc::strong_count(author) > 1);
+        self.0.retain(|author| Arc::strong_count(author) > 1);
     }
 
     pub fn heap_bytes(&self) -> usize {

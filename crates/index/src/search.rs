@@ -114,7 +114,7 @@ impl Ranking<'_> {
         best((0..self.targets.len()).flat_map(of_target).collect(), limit)
     }
 
-    /// As [`bailiwick_rank::Vectors::candidates`], only the first `sure` are searched for.
+    /// As [`bailiwick_rank::Vectors::nearest`], only the first `sure` are searched for.
     fn by_vector(&self, limit: usize, sure: usize) -> Scores {
         best((0..self.targets.len()).flat_map(|target| self.nearest(target, limit, sure)).collect(), limit)
     }
@@ -126,7 +126,7 @@ impl Ranking<'_> {
         let mut wanted = limit;
         loop {
             let windows =
-                vectors.candidates(query, self.eligible[target].windows(), wanted, sure + wanted - limit);
+                vectors.nearest(query, self.eligible[target].windows(), wanted, sure + wanted - limit);
             let mut scores: Scores = windows
                 .iter()
                 .map(|hit| (self.passage(target, index.rows.passage_of(hit.row)), hit.score))

@@ -87,7 +87,7 @@ fn vectors(base: &[Vec<f32>], queries: &[Vec<f32>]) -> Result {
         for (query, exact) in queries.iter().zip(&exact) {
             let mut scores: Vec<f32> = visible.iter().map(|row| exact[row as usize]).collect();
             let tenth = *scores.select_nth_unstable_by(9, |a, b| b.total_cmp(a)).1;
-            let hits = vectors.nearest(query, &visible, 10);
+            let hits = vectors.nearest(query, &visible, 10, 10);
             // Cosines that `f32` arithmetic cannot tell apart count as equal.
             found += hits
                 .iter()
@@ -95,8 +95,9 @@ fn vectors(base: &[Vec<f32>], queries: &[Vec<f32>]) -> Result {
                 .filter(|hit| exact[hit.row as usize] >= tenth - 2e-7 * tenth.abs())
                 .count();
         }
-        let [ten, fifty] = [10, 50]
-            .map(|k| time(&queries[..queries.len().min(300)], |query| vectors.nearest(query, &visible, k)));
+        let [ten, fifty] = [10, 50].map(|k| {
+            time(&queries[..queries.len().min(300)], |query| vectors.nearest(query, &visible, k, k))
+        });
         let recall = found as f64 / (exact.len() * 10) as f64;
         println!("  {:4.1}% visible: recall@10 {recall:.3}; k=10 {ten}; k=50 {fifty}", share * 100.0);
     }

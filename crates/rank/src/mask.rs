@@ -42,18 +42,9 @@ impl Mask {
         }
     }
 
-    /// Empties the set and keeps its allocation.
-    pub fn clear(&mut self) {
-        self.words.clear();
-    }
-
     #[inline]
     pub fn contains(&self, row: Row) -> bool {
         self.words.get(row as usize / 64).is_some_and(|word| word >> (row % 64) & 1 == 1)
-    }
-
-    pub fn count(&self) -> usize {
-        self.words.iter().map(|word| word.count_ones() as usize).sum()
     }
 
     pub fn is_empty(&self) -> bool {

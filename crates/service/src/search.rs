@@ -162,7 +162,8 @@ impl Call<'_> {
         Ok((mode, found.into_iter().map(with_vector).collect::<Result<_>>()?))
     }
 
-    /// `None` if a reindex has switched a corpus to another embedder since the query was embedded.
+    /// `None` if a reindex has switched a corpus to another embedder since the query was embedded, or if the
+    /// index has records from after a change that the scope has not seen.
     fn rank(
         &mut self,
         corpora: &[Corpus],
@@ -172,7 +173,9 @@ impl Call<'_> {
     ) -> Result<Option<Vec<Ranked>>> {
         let locked = corpora.iter().map(|corpus| corpus.tenant.index(corpus.head, &self.service.tenants));
         let locked = locked.collect::<Result<Vec<_>>>()?;
-        if locked.iter().zip(corpora).any(|(indexed, corpus)| indexed.generation != corpus.generation) {
+        if locked.iter().zip(corpora).any(|(indexed, corpus)| indexed.generation != corpus.generation)
+            || locked[0].head.policy_version != self.scope.policy_version()
+        {
             return Ok(None);
         }
         let scope = self.scope.clone();

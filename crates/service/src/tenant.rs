@@ -1,6 +1,7 @@
 //! One open tenant: its store, its key, and what this process has derived from them.
 
 mod fence;
+mod history;
 mod indexed;
 mod open;
 mod opened;
@@ -244,7 +245,8 @@ impl Tenant {
 
     fn heap_bytes(&self) -> usize {
         const BYTES_PER_ENTRY: usize = 700;
-        self.heap_bytes.load(Ordering::Relaxed) + self.entries.read().names.len() * BYTES_PER_ENTRY
+        let entries = self.entries.read().names.len() * BYTES_PER_ENTRY;
+        self.heap_bytes.load(Ordering::Relaxed) + self.cache_bytes() + entries
     }
 }
 

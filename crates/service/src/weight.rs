@@ -21,9 +21,12 @@ impl Weight {
     }
 
     pub fn add(&mut self, record: &Record) -> Result<()> {
-        let refusal =
-            || Error::too_large("these results have too much metadata for one answer; ask for fewer");
-        self.0 = self.0.checked_sub(Self::of(record)).ok_or_else(|| refusal().at("limit"))?;
+        self.add_bytes(Self::of(record))
+    }
+
+    pub fn add_bytes(&mut self, bytes: usize) -> Result<()> {
+        let refusal = || Error::too_large("these results are too large for one answer; ask for fewer");
+        self.0 = self.0.checked_sub(bytes).ok_or_else(|| refusal().at("limit"))?;
         Ok(())
     }
 

@@ -97,6 +97,16 @@ fn a_page_of_heavy_metadata_ends_early() {
 }
 
 #[test]
+fn the_texts_of_a_searchs_hits_count_towards_its_weight() {
+    let world = World::with("limits.request_bytes = 20000");
+    let ana = world.member("ana");
+    (0..10).for_each(|_| _ = ana.remember(json!({"text": "note ".repeat(3500)})));
+    let search = |limit| ana.post("/v1/search", json!({"query": "note", "limit": limit}));
+    search(9).ok();
+    search(10).refused(413, "ask for fewer");
+}
+
+#[test]
 fn a_batch_may_not_replace_more_metadata_than_it_could_hold() {
     let world = World::with("limits.request_bytes = 1000000");
     let ana = world.member("ana");

@@ -181,3 +181,29 @@ fn writers_in_two_processes_cannot_race_the_index_past_its_budget() {
     });
     assert!(!worlds[1].member("ana").finds("walrus").is_empty());
 }
+
+#[test]
+fn what_searches_cache_counts_against_the_memory_budget() {
+    let world = World::with(BUDGET);
+    let members = Vec::from_iter((0..8).map(|at| {
+        let tenant = format!("t{at}");
+        world.operator().post("/v1/tenants", json!({"name": tenant})).ok();
+        world.person(Identity::of("ana").tenant(&tenant))
+    }));
+    let search_all = |filters: usize| {
+        for (member, at) in members.iter().flat_map(|member| (0..filters).map(move |at| (member, at))) {
+            member.search(json!({"query": "walrus", "filter": {"a": "x".repeat(200 * at)}}));
+        }
+        world.service.keep_up();
+    };
+    let is_first_still_open = || {
+        members[0].finds("walrus");
+        let events = world.person(Identity::of("al").tenant("t0").role("auditor")).list("/v1/audit");
+        events.iter().rfind(|event| event["action"] == "search").unwrap()["cached"] == true
+    };
+    members.iter().for_each(|member| _ = member.remember(json!({"text": "walrus"})));
+    search_all(1);
+    assert!(is_first_still_open());
+    search_all(13);
+    assert!(!is_first_still_open());
+}

@@ -1,5 +1,9 @@
 //! Search: its modes, what narrows it, and the texts that it must find.
 
+use std::sync::{Arc, Barrier};
+
+use bailiwick_model::ManualClock;
+use bailiwick_outbound::fake::{Server, reply};
 use serde_json::{Value, json};
 
 use crate::support::{Person, World, texts};
@@ -273,4 +277,41 @@ fn what_a_filter_found_leaves_with_the_source_that_it_rests_on() {
     assert_eq!(best(), ["report report"]);
     ana.put(&format!("{source}/access"), json!({"readers": []})).ok();
     assert_eq!(best(), ["report of lesser rank"]);
+}
+
+#[test]
+fn what_is_written_for_a_group_that_one_left_while_the_query_was_embedded_changes_no_score() {
+    let (data, clock) = (tempfile::tempdir().unwrap(), Arc::<ManualClock>::default());
+    let gates = Arc::new([(); 2].map(|()| Barrier::new(2)));
+    let waits = gates.clone();
+    let embedder = Server::start(move |request| {
+        if String::from_utf8_lossy(&request.body).contains("slow") {
+            waits.iter().for_each(|gate| _ = gate.wait());
+        }
+        reply(200, &[], json!({"data": [{"index": 0, "embedding": [1, 2, 3]}]}).to_string())
+    })
+    .unwrap();
+    let config = format!("embedder = '{}'\n[embedding]\nmodel = 'm'", embedder.url("/v1"));
+    let start = || World::on_disk(data.path(), &config, clock.clone());
+    let world = start();
+    world.admin().put("/v1/groups/g", json!({"members": ["user:ana"]})).ok();
+    for text in ["walrus", "walrus seal orca"] {
+        world.member("ana").remember(json!({"text": text}));
+    }
+    let scores = |world: &World, query: &str| {
+        let found = world.member("ana").post("/v1/search", json!({"query": query, "limit": 2})).ok();
+        [0, 1].map(|at| found["hits"][at]["score"].as_f64().unwrap())
+    };
+    // A process that has yet to load the index.
+    let other = start();
+    let during = std::thread::scope(|threads| {
+        let search = threads.spawn(|| scores(&other, "slow walrus"));
+        gates[0].wait();
+        world.admin().put("/v1/groups/g", json!({"members": []})).ok();
+        let text = format!("walrus {}", "krill ".repeat(50));
+        world.member("bo").remember(json!({"text": text, "access": {"readers": ["group:g"]}}));
+        gates[1].wait();
+        search.join().unwrap()
+    });
+    assert_eq!(during, scores(&world, "walrus"));
 }

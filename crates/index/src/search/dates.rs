@@ -42,7 +42,7 @@ pub fn named_in(query: &str) -> Vec<Period> {
     while let Some(word) = rest.first().filter(|_| periods.len() < MOST_PERIODS) {
         let found = period_at(rest, is_led);
         periods.extend(found.map(|(period, _)| period));
-        is_led = found.is_none() && leads_to_a_date(word);
+        is_led = found.is_none() && leads_to_a_date(word) && !rest.starts_with(&["this", "may"]);
         rest = &rest[found.map_or(1, |(_, length)| length)..];
     }
     periods
@@ -110,9 +110,16 @@ mod tests {
 
     #[test]
     fn names_verbs_and_numbers_are_no_dates() {
-        for query in
-            ["May I ask April?", "2048 bits in 12 files", "in INV-2024-001", "in", "3 of", "ééééé日é", ""]
-        {
+        for query in [
+            "May I ask April?",
+            "2048 bits in 12 files",
+            "in INV-2024-001",
+            "why this may fail",
+            "in",
+            "3 of",
+            "ééééé日é",
+            "",
+        ] {
             assert_eq!(named_in(query), [], "{query}");
         }
     }

@@ -21,10 +21,7 @@ pub struct Totals {
 #[derive(Default)]
 pub struct Keywords {
     terms: HashMap<u64, Postings>,
-    /// Zero for a blank row.
     lengths: Vec<u32>,
-    /// The rows that are not blank.
-    documents: Mask,
     /// Kept up as postings grow, so that `heap_bytes` need not walk the vocabulary.
     postings_bytes: usize,
 }
@@ -34,7 +31,6 @@ impl Keywords {
     pub fn push(&mut self, length: u32, counts: &[(u64, u16)]) -> Row {
         let row = self.lengths.len() as Row;
         self.lengths.push(length);
-        self.documents.insert(row);
         for &(term, count) in counts.iter().filter(|&&(_, count)| count > 0) {
             let postings = self.terms.entry(term).or_default();
             self.postings_bytes -= postings.heap_bytes();
@@ -42,12 +38,6 @@ impl Keywords {
             self.postings_bytes += postings.heap_bytes();
         }
         row
-    }
-
-    /// Appends a row that is no document: it is in no count or average, even when it is visible.
-    pub fn push_blank(&mut self) -> Row {
-        self.lengths.push(0);
-        (self.lengths.len() - 1) as Row
     }
 
     pub fn len(&self) -> usize {
@@ -58,20 +48,17 @@ impl Keywords {
         self.lengths.is_empty()
     }
 
-    /// `None` for a blank row, or one past the end.
+    /// `None` past the end.
     pub fn length_of(&self, row: Row) -> Option<u32> {
-        self.documents.contains(row).then(|| self.lengths[row as usize])
+        self.lengths.get(row as usize).copied()
     }
 
     pub fn totals(&self, visible: &Mask) -> Totals {
-        let mut totals = Totals::default();
-        let words = visible.words().iter().zip(self.documents.words());
-        for ((visible, documents), lengths) in words.zip(self.lengths.chunks(64)) {
-            let word = visible & documents;
-            totals.documents += u64::from(word.count_ones());
-            totals.length += crate::mask::ones(word).map(|bit| u64::from(lengths[bit as usize])).sum::<u64>();
-        }
-        totals
+        let lengths = visible.iter().map_while(|row| self.length_of(row));
+        lengths.fold(Totals::default(), |Totals { documents, length }, one| Totals {
+            documents: documents + 1,
+            length: length + u64::from(one),
+        })
     }
 
     /// Drops every row outside `keep`, and renumbers the rest in order.
@@ -79,10 +66,7 @@ impl Keywords {
         let mut kept = Self::default();
         let mut renumbered = vec![0; self.len()];
         for row in keep.iter().take_while(|&row| (row as usize) < self.len()) {
-            renumbered[row as usize] = match self.length_of(row) {
-                Some(length) => kept.push(length, &[]),
-                None => kept.push_blank(),
-            };
+            renumbered[row as usize] = kept.push(self.lengths[row as usize], &[]);
         }
         for (term, old) in self.terms.drain() {
             let mut new = Postings::default();
@@ -98,6 +82,6 @@ impl Keywords {
     pub fn heap_bytes(&self) -> usize {
         // The table keeps an eighth of its slots free, and a control byte for each.
         let table = self.terms.capacity() * 8 / 7 * (size_of::<(u64, Postings)>() + 1);
-        table + self.postings_bytes + self.lengths.capacity() * size_of::<u32>() + self.documents.heap_bytes()
+        table + self.postings_bytes + self.lengths.capacity() * size_of::<u32>()
     }
 }

@@ -58,14 +58,10 @@ impl Vectors {
         self.kernel.name
     }
 
-    /// The `k` visible rows with the highest cosine, and every row that ties with the k-th, best first.
+    /// The `k` visible rows with the highest cosine, and every row that ties with the k-th, best first. Only the first
+    /// `sure` are searched for; the rest are the best that were met on the way, which costs far less.
     /// A query of other dimensions finds nothing.
-    pub fn nearest(&self, query: &Query, visible: &Mask, k: usize) -> Vec<Scored> {
-        self.candidates(query, visible, k, k)
-    }
-
-    /// The same for the first `sure` of them. The rest are the best that were met on the way, which costs far less.
-    pub fn candidates(&self, query: &Query, visible: &Mask, k: usize, sure: usize) -> Vec<Scored> {
+    pub fn nearest(&self, query: &Query, visible: &Mask, k: usize, sure: usize) -> Vec<Scored> {
         if k == 0 || query.dimensions != self.codec.dimensions() {
             return Vec::new();
         }

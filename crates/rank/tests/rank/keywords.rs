@@ -5,26 +5,22 @@ use std::iter::empty;
 use crate::synthetic::words;
 use crate::{Mixed, best_with_ties};
 
-/// Its words, or `None` for a blank row.
-type Passage = Option<Vec<u64>>;
+/// Its words.
+type Passage = Vec<u64>;
 
 fn passages(rng: &mut Rng, vocabulary: u32, count: usize) -> Vec<Passage> {
     let one = |_| {
         let length = if rng.u8(..50) == 0 { rng.usize(..200) } else { rng.usize(..20) };
-        (rng.u8(..30) > 0).then(|| words(rng, vocabulary, length))
+        words(rng, vocabulary, length)
     };
     (0..count).map(one).collect()
 }
 
 fn index<'a>(passages: impl IntoIterator<Item = &'a Passage>) -> Keywords {
     let mut keywords = Keywords::default();
-    for (row, passage) in (0..).zip(passages) {
-        let pushed = match passage {
-            Some(words) => {
-                keywords.push(words.len() as u32, &words.iter().map(|&word| (word, 1)).collect::<Vec<_>>())
-            }
-            None => keywords.push_blank(),
-        };
+    for (row, words) in (0..).zip(passages) {
+        let pushed =
+            keywords.push(words.len() as u32, &words.iter().map(|&word| (word, 1)).collect::<Vec<_>>());
         assert_eq!(pushed, row);
     }
     keywords
@@ -65,7 +61,7 @@ fn agrees_with_the_textbook_across_two_filtered_corpora() {
             let eligible = [visible[0].iter().filter(|_| rng.bool()).collect(), visible[1].clone()];
             let corpora =
                 [0, 1].map(|at| Corpus { eligible: &eligible[at], ..corpus(&indexes[at], &visible[at]) });
-            let text = |at: usize, row: u32| texts[at].get(row as usize)?.as_ref();
+            let text = |at: usize, row: u32| texts[at].get(row as usize);
             let seen: Vec<_> =
                 (0..2).flat_map(|at| visible[at].iter().filter_map(move |row| text(at, row))).collect();
             let size = rng.usize(1..12);
@@ -147,10 +143,10 @@ fn retain_equals_building_afresh() {
 }
 
 #[test]
-fn blank_rows_are_not_documents_but_empty_ones_are() {
-    let keywords = index(&[Some(vec![1, 2, 2]), None, Some(vec![])]);
+fn an_empty_row_is_a_document_too() {
+    let keywords = index(&[vec![1, 2, 2], vec![]]);
     assert_eq!(keywords.totals(&(0..99).collect()), Totals { documents: 2, length: 3 });
-    assert_eq!([0, 1, 2, 3].map(|row| keywords.length_of(row)), [Some(3), None, Some(0), None]);
+    assert_eq!([0, 1, 2].map(|row| keywords.length_of(row)), [Some(3), Some(0), None]);
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn agrees_with_a_set() {
                 _ => _ = (mask.difference_with(&other), model.retain(|row| !others.contains(row))),
             }
             assert!(mask.iter().eq(model.iter().copied()));
-            assert_eq!((mask.count(), mask.is_empty()), (model.len(), model.is_empty()));
+            assert_eq!(mask.is_empty(), model.is_empty());
             assert_eq!(mask.contains(row), model.contains(&row));
             assert_eq!(mask, model.iter().copied().collect(), "trailing zeros do not matter");
             assert_ne!(mask, model.iter().copied().chain([400]).collect());

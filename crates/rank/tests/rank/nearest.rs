@@ -42,7 +42,7 @@ fn hidden_rows_and_row_order_change_nothing() {
                 let query = codec.query(query).unwrap();
                 for (k, sure) in [(1, 1), (10, 10), (100, 100), (50, 10)] {
                     let [a, b, alone] = worlds.each_ref().map(|(vectors, mixed)| {
-                        let hits = vectors.candidates(&query, &mixed.visible, k, sure);
+                        let hits = vectors.nearest(&query, &mixed.visible, k, sure);
                         assert!(hits.len() >= k.min(count));
                         assert!(hits.iter().all(|hit| [hit.score] == *vectors.scores(&query, &[hit.row])));
                         mixed.canonical(&hits)
@@ -67,9 +67,9 @@ fn a_table_that_several_threads_count_gives_what_its_visible_rows_give_alone() {
     let (large, alone) = (index(&codec, codes), index(&codec, &shown[..rows.len()]));
     for query in cloud.sample(&mut rng, 30).into_iter().chain([vec![1.0; 16]]) {
         let query = codec.query(&query).unwrap();
-        let mut expected = alone.nearest(&query, &first(6000), 10);
+        let mut expected = alone.nearest(&query, &first(6000), 10, 10);
         expected.iter_mut().for_each(|hit| hit.row = rows[hit.row as usize]);
-        assert_eq!(large.nearest(&query, &visible, 10), expected);
+        assert_eq!(large.nearest(&query, &visible, 10, 10), expected);
     }
 }
 
@@ -95,7 +95,7 @@ fn recall_holds_on_awkward_data() {
                 (0..).zip(&all).map(|(row, vector)| Scored { row, score: cosine(&query, vector) as f32 });
             let truth = best_with_ties(exact.collect(), 10);
             for (found, k) in found.iter_mut().zip([10, 50]) {
-                let hits = vectors.candidates(&codec.query(&query).unwrap(), &first(3000), k, 10);
+                let hits = vectors.nearest(&codec.query(&query).unwrap(), &first(3000), k, 10);
                 *found +=
                     hits[..10].iter().filter(|hit| truth.iter().any(|wanted| wanted.row == hit.row)).count();
             }
@@ -113,11 +113,11 @@ fn every_tie_with_the_last_hit_is_returned() {
         let opposite = vector.iter().map(|value| -value).collect();
         let codes = encode(&codec, &[vector.clone(), opposite]);
         let vectors = index(&codec, codes.iter().cycle().take(6000));
-        let count = |k| vectors.nearest(&codec.query(&vector).unwrap(), &first(6000), k).len();
+        let count = |k| vectors.nearest(&codec.query(&vector).unwrap(), &first(6000), k, k).len();
         assert_eq!([0, 1, 3000, 3001, usize::MAX].map(count), [0, 3000, 3000, 6000, 6000]);
         // The search goes all the way down when only the farthest rows are visible.
         let farthest: Mask = (0..3000).map(|pair| pair * 2 + 1).chain([0]).collect();
-        assert_eq!(vectors.nearest(&codec.query(&vector).unwrap(), &farthest, 2).len(), 3001);
+        assert_eq!(vectors.nearest(&codec.query(&vector).unwrap(), &farthest, 2, 2).len(), 3001);
     }
 }
 
@@ -136,7 +136,10 @@ fn retain_equals_building_afresh() {
         assert!(vectors.heap_bytes() < before / 2);
         for query in cloud.sample(&mut rng, 50) {
             let query = codec.query(&query).unwrap();
-            assert_eq!(vectors.nearest(&query, &first(5000), 10), fresh.nearest(&query, &first(5000), 10));
+            assert_eq!(
+                vectors.nearest(&query, &first(5000), 10, 10),
+                fresh.nearest(&query, &first(5000), 10, 10)
+            );
         }
         vectors.retain(&Mask::new());
         assert_eq!((vectors.heap_bytes(), vectors.push(&codes[0])), (0, Ok(0)));
@@ -149,9 +152,9 @@ fn a_missing_row_or_a_foreign_query_matches_nothing() {
     let vectors = index(&codec, &encode(&codec, &[vec![1.0; 100]]));
     let (own, foreign) = (codec.query(&[1.0; 100]).unwrap(), Codec::new(99).query(&[1.0; 99]).unwrap());
     assert_eq!((vectors.scores(&own, &[0, 1]), vectors.scores(&foreign, &[0])), (vec![], vec![]));
-    assert_eq!(vectors.nearest(&foreign, &first(1), 1), []);
-    assert_eq!(vectors.nearest(&own, &Mask::new(), 1), []);
-    assert_eq!(Vectors::new(&codec).nearest(&own, &first(500), 1), []);
+    assert_eq!(vectors.nearest(&foreign, &first(1), 1, 1), []);
+    assert_eq!(vectors.nearest(&own, &Mask::new(), 1, 1), []);
+    assert_eq!(Vectors::new(&codec).nearest(&own, &first(500), 1, 1), []);
 }
 
 #[test]

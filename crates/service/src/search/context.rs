@@ -60,7 +60,8 @@ impl Call<'_> {
             match current.map(|stored| self.present_node(reader, stored)).transpose()?.flatten() {
                 None => whole = false,
                 Some(turn) if budget.affords(turn.text.as_deref().unwrap_or_default()) => {
-                    found[side].push(turn)
+                    budget.turns.add_bytes(turn.text.as_ref().map_or(0, String::len))?;
+                    found[side].push(turn);
                 }
                 Some(_) => {
                     self.event.records.pop();

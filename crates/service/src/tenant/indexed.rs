@@ -73,6 +73,11 @@ impl Tenant {
             .map(|indexed| look(&indexed.opened))
     }
 
+    /// What reads have added to the index since. It counts as nothing while the index is being changed.
+    pub(super) fn cache_bytes(&self) -> usize {
+        self.index.try_read().and_then(|slot| Some(slot.as_ref()?.index.cache_bytes())).unwrap_or(0)
+    }
+
     /// Lets a writer pay for indexing what it wrote, so that the next search does not.
     pub fn follow_own_write(&self) {
         let is_loaded = self.index.try_read().is_some_and(|slot| slot.is_some());
@@ -151,7 +156,7 @@ impl Tenant {
             None => (self.load(reader)?, Opened::default()),
         };
         let bytes = self.within_budget(&index)?;
-        self.heap_bytes.store(bytes + index.cache_bytes() + opened.fit(bytes), Ordering::Relaxed);
+        self.heap_bytes.store(bytes + opened.fit(bytes), Ordering::Relaxed);
         *slot = Some(Indexed { index, generation, head, retention: reader.retention.clone(), opened });
         Ok(RwLockWriteGuard::downgrade(slot))
     }

@@ -12,6 +12,9 @@ use super::{Passage, Reader, Tenant};
 use crate::content::Generation;
 use crate::weight::Weight;
 
+/// A memory is one passage, however long, so a thousand may not fit in an answer.
+const PASSAGES_AT_ONCE: usize = 64;
+
 /// Some winners of one tenant, and what the process has of their records already.
 pub struct Winners<'a> {
     ranked: &'a [&'a Ranked],
@@ -55,7 +58,9 @@ impl<'a> Winners<'a> {
         for one in self.ranked {
             let kept = self.as_ranked(one).filter(|kept| reader.reaches(&kept.record));
             let found = kept.and_then(|kept| Some((&kept.record, kept.passage(one.ordinal)?)));
-            found.map_or(Ok(()), |(record, _)| weight.add(record))?;
+            found.map_or(Ok(()), |(record, passage)| {
+                weight.add_bytes(Weight::of(record) + passage.text.len())
+            })?;
             loaded.push(
                 found.map(|(record, passage)| (reader.with_retention(record.clone()), passage.clone())),
             );
@@ -82,7 +87,13 @@ impl<'a> Winners<'a> {
         let place =
             |&one: &&'a Ranked| Some((one, (one.position, &self.as_ranked(one)?.record, one.ordinal)));
         let (found, places): (Vec<&Ranked>, Vec<_>) = self.lacking.iter().filter_map(place).unzip();
-        for (one, passage) in found.into_iter().zip(reader.passages_at(&places)?) {
+        let mut passages = Vec::with_capacity(places.len());
+        for some in places.chunks(PASSAGES_AT_ONCE) {
+            let some = reader.passages_at(some)?;
+            weight.add_bytes(some.iter().map(|passage| passage.text.len()).sum())?;
+            passages.extend(some);
+        }
+        for (one, passage) in found.into_iter().zip(passages) {
             self.kept.entry(one.id.record).and_modify(|kept| Arc::make_mut(kept).add(one.ordinal, passage));
         }
         let fetched = asked.iter().filter_map(|id| self.kept.get(id).cloned());
