@@ -47,12 +47,14 @@ impl Call<'_> {
     pub fn admit_growth<T>(&self, growth: &Growth, plan: &mut Plan<T>) -> Result<()> {
         let mut need = growth.has_longer_access.then_some(Need::LongerAccess);
         if let Some(added) = self.added_content(growth, &plan.ops) {
-            self.refuse_if_late()?;
             self.service.disk.admit(&plan.ops)?;
             plan.expect.extend(self.tenant.allowance().admit(self.head.usage, added)?);
             need = Some(Need::Content(growth.layout.as_deref()));
         }
-        self.tenant.admit_to_index(&self.service.tenants, self.head, need, plan)
+        let replaces = self.event.records.iter().any(|touch| touch.version > Some(1));
+        self.tenant.admit_to_index(&self.service.tenants, self.head, need, replaces, plan)?;
+        // Last, since measuring the index can take long.
+        if matches!(need, Some(Need::Content(_))) { self.refuse_if_late() } else { Ok(()) }
     }
 
     /// Whoever has given up on a request can rely on its not landing later. Removals land however late.

@@ -89,6 +89,7 @@ struct Entries {
     layout: Option<StampedLayout>,
     allowance: Arc<Allowance>,
     gauge: Gauge,
+    gauge_stamp: Option<Stamp>,
     /// The bytes that this process has given the index since the gauge was set.
     written: AtomicU64,
 }
@@ -267,7 +268,9 @@ impl Entries {
                 Some((stamp, StoredEntry::Layout(layout))) => self.layout = Some((Arc::new(layout), stamp)),
                 Some((_, StoredEntry::Quota(quota))) => self.allowance = Arc::new(Allowance::new(quota)),
                 Some((_, StoredEntry::Fence | StoredEntry::Narrowed(_))) => {}
-                Some((_, StoredEntry::Gauge(gauge))) => (self.gauge, self.written) = (gauge, 0.into()),
+                Some((stamp, StoredEntry::Gauge(gauge))) => {
+                    (self.gauge, self.gauge_stamp, self.written) = (gauge, Some(stamp), 0.into());
+                }
                 Some((_, StoredEntry::Directory { name, since, entry })) => {
                     let placed = (entry.section(), since, name.clone());
                     self.names.insert(slot, placed.clone()).map(|old| self.oldest_first.remove(&old));

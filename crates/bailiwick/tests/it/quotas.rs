@@ -184,15 +184,14 @@ fn writers_in_two_processes_cannot_race_the_index_past_its_budget() {
 
 #[test]
 fn what_searches_cache_counts_against_the_memory_budget() {
-    let world = World::with(BUDGET);
-    let members = Vec::from_iter((0..8).map(|at| {
-        let tenant = format!("t{at}");
-        world.operator().post("/v1/tenants", json!({"name": tenant})).ok();
-        world.person(Identity::of("ana").tenant(&tenant))
-    }));
+    let world = World::with("embedder = 'none'\nmemory_budget_bytes = 1_200_000");
+    let more = Vec::from_iter((0..11).map(|at| format!("t{at}")));
+    more.iter().for_each(|name| _ = world.operator().post("/v1/tenants", json!({"name": name})).ok());
+    let tenants = more.iter().map(String::as_str).chain(["default", "acme", "globex"]);
+    let members = Vec::from_iter(tenants.map(|tenant| world.person(Identity::of("ana").tenant(tenant))));
     let search_all = |filters: usize| {
         for (member, at) in members.iter().flat_map(|member| (0..filters).map(move |at| (member, at))) {
-            member.search(json!({"query": "walrus", "filter": {"a": "x".repeat(200 * at)}}));
+            member.search(json!({"query": "walrus", "filter": {"a": "x".repeat(1500 * at)}}));
         }
         world.service.keep_up();
     };
@@ -204,6 +203,46 @@ fn what_searches_cache_counts_against_the_memory_budget() {
     members.iter().for_each(|member| _ = member.remember(json!({"text": "walrus"})));
     search_all(1);
     assert!(is_first_still_open());
-    search_all(13);
+    search_all(8);
     assert!(!is_first_still_open());
+}
+
+#[test]
+fn replacements_that_do_not_grow_the_store_cannot_race_the_index_past_its_budget() {
+    let world = World::with("embedder = 'none'\nmemory_budget_bytes = 3_000_000");
+    let (ana, gate) = (world.member("ana"), std::sync::Barrier::new(8));
+    let padded = |_| ana.remember(json!({"text": "walrus", "fields": {"p": "x".repeat(12_000)}}));
+    let (paths, patch) =
+        (Vec::from_iter((0..8).map(padded)), json!({"fields": {"p": null}, "metadata": dense(4400)}));
+    std::thread::scope(|threads| {
+        for path in &paths {
+            threads.spawn(|| (gate.wait(), ana.patch(path, patch.clone())));
+        }
+    });
+    assert_eq!(ana.finds("walrus").len(), 8);
+}
+
+#[test]
+fn a_full_tenant_takes_a_deny_on_every_document_and_a_deletion_makes_room_again() {
+    let world = World::with(BUDGET);
+    let curator = world.curator();
+    let write = |at: usize| {
+        curator
+            .write("documents", json!({"key": format!("k{at}"), "text": "walrus", "metadata": dense(30)}))
+            .status
+    };
+    let keys = Vec::from_iter((0..100).take_while(|at| write(*at) == 200).map(|at| format!("k{at}")));
+    let denied = Vec::from_iter(keys.iter().map(|key| json!({"key": key, "access": {"deny": ["user:bo"]}})));
+    curator.put("/v1/documents/access", json!({"documents": denied})).ok();
+    curator
+        .list("/v1/documents")
+        .iter()
+        .for_each(|one| _ = curator.delete(&format!("/v1/documents/{}", one["id"].as_str().unwrap())).ok());
+
+    // This time it takes more stored bytes to fill it.
+    let (ana, wide) =
+        (world.member("ana"), |at| json!({"text": "walrus", "access": {"readers": readers(at, 100)}}));
+    let paths = fill(&ana, wide);
+    paths.iter().take(paths.len() / 8).for_each(|path| _ = ana.delete(path).ok());
+    ana.remember(wide(100));
 }

@@ -66,17 +66,25 @@ impl Tenant {
         tenants: &OpenTenants,
         head: Head,
         need: Option<Need>,
+        replaces: bool,
         plan: &mut Plan<T>,
     ) -> Result<()> {
         let indexed = plan.ops.iter().map(indexed_bytes).sum::<usize>() as u64;
         if let Some(need) = need {
-            self.reserve(tenants, head, need, indexed.saturating_mul(MOST_PER_BYTE), plan)?;
+            let (slot, stamp) = (self.key.hash(&[b"gauge"]), self.entries.read().gauge_stamp);
+            if let Some(gauge) =
+                self.reserve(tenants, head, need, indexed.saturating_mul(MOST_PER_BYTE), plan)?
+            {
+                plan.ops.push(self.put_entry(slot, Some(StoredEntry::Gauge(gauge)))?);
+                // A replacement can grow the index and not the store, so only the gauge shows a rival's.
+                plan.expect.extend(replaces.then_some(Expect::Entry(slot, stamp)));
+            }
         }
         self.entries.read().written.fetch_add(indexed, Relaxed);
         Ok(())
     }
 
-    /// `weight` is the most that the plan can add.
+    /// `weight` is the most that the plan can add. Returns a new gauge if the index was measured.
     fn reserve<T>(
         &self,
         tenants: &OpenTenants,
@@ -84,14 +92,14 @@ impl Tenant {
         need: Need,
         mut weight: u64,
         plan: &mut Plan<T>,
-    ) -> Result<()> {
+    ) -> Result<Option<Gauge>> {
         let (limit, stored) = (need.limit(self.memory_budget as u64), head.usage.bytes);
         let bytes = plan.ops.iter().map(Op::bytes).sum::<usize>() as u64;
-        let mut room = limit.saturating_sub(self.largest_possible(stored));
+        let (mut room, mut gauge) = (limit.saturating_sub(self.largest_possible(stored)), None);
         if room / RIVALS < weight {
             let mut size = match (self.measure(tenants, head), need) {
                 // Revoking must not depend on an index that is lost already.
-                (Ok(u64::MAX) | Err(_), Need::LongerAccess) => return Ok(()),
+                (Ok(u64::MAX) | Err(_), Need::LongerAccess) => return Ok(None),
                 (size, _) => size?,
             };
             if limit.saturating_sub(size) / RIVALS < weight {
@@ -104,20 +112,20 @@ impl Tenant {
             if room < weight {
                 return Err(need.refusal());
             }
-            let gauge = StoredEntry::Gauge(Gauge { index: size + weight, stored });
-            plan.ops.push(self.put_entry(self.key.hash(&[b"gauge"]), Some(gauge))?);
+            gauge = Some(Gauge { index: size + weight, stored });
         }
         // As many writes like this one may land first as there is room for.
         let slack = u128::from(room - weight) * u128::from(bytes) / u128::from(weight.max(1));
         let bytes = stored.saturating_add(slack.try_into().unwrap_or(u64::MAX));
         plan.expect.push(Expect::UsageAtMost(Usage { records: u64::MAX, bytes }));
-        Ok(())
+        Ok(gauge)
     }
 
     /// The store's count shows what other processes have added, and this one's own count what it has replaced.
+    /// A deletion would hide the former, so it counts like an addition.
     fn largest_possible(&self, stored: u64) -> u64 {
         let known = self.entries.read();
-        let written = stored.saturating_sub(known.gauge.stored).max(known.written.load(Relaxed));
+        let written = stored.abs_diff(known.gauge.stored).max(known.written.load(Relaxed));
         known.gauge.index.saturating_add(written.saturating_mul(MOST_PER_BYTE))
     }
 
@@ -132,6 +140,7 @@ impl Tenant {
     /// Without what deleted and replaced records have left behind, if that could be much.
     fn measure_afresh(&self, tenants: &OpenTenants, head: Head, size: u64) -> Result<u64> {
         let (mut last, stored) = (self.rebuilt.lock(), head.usage.bytes);
+        last.stored = last.stored.max(stored);
         let has_grown = size.saturating_sub(last.index) > last.index / REBUILT_AFTER;
         if has_grown || last.stored.saturating_sub(stored) > last.stored / REBUILT_AFTER {
             *self.index.write() = None;
@@ -147,7 +156,11 @@ impl Tenant {
         let mut index = Index::new(layout.and_then(|layout| layout.dimensions).map(Codec::new).as_ref(), 0);
         for (position, op) in (1..).zip(ops) {
             let Op::Put { id, sealed, parts, .. } = op else { continue };
-            let record = self.open_record(*id, sealed.clone())?;
+            let mut record = self.open_record(*id, sealed.clone())?;
+            if let Need::LongerAccess = need {
+                // The index has these already.
+                (record.details, record.key) = Default::default();
+            }
             let features = parts.iter().flatten().find(|(part, _)| matches!(part, Part::Features(_)));
             let features = features.zip(layout).map(|((part, sealed), layout)| {
                 self.open_part::<Features>(&record, layout.generation, *part, Some(sealed.clone()))
