@@ -144,6 +144,12 @@ fn describe(restored: &Restored) -> String {
     lines.extend(
         restored.left_out.iter().map(|left| format!("The tenant {:?} is yet to be restored.", left.tenant)),
     );
+    lines.extend(restored.former_silos.iter().map(|name| {
+        format!(
+            "The former silo of {name:?} still holds its data, which no erasure will reach. Drop that database, \
+             unless another pool uses it."
+        )
+    }));
     let trails = restored.replaced_trails.iter();
     lines.extend(trails.map(|path| format!("A replaced audit trail is kept in {}.", path.display())));
     lines.join("\n")

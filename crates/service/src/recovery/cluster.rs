@@ -63,7 +63,13 @@ pub(super) fn restore_to_database(
         std::fs::rename(&*trail, &kept).map_err(unusable(&data)).and_then(|()| sync_folder(place))?;
         *trail = kept;
     }
-    let leftovers = connect(config)?.0.replace_all(&Sqlite::open(&folder)?, clock.now())?;
+    let (result, (store, _)) = (Sqlite::open(&folder)?, connect(config)?);
+    if shared.is_some() {
+        // Without it, a kill just after the swap would leave the next node free to begin a ledger of its own.
+        let (staged, pinned) = (result.setting(LEDGER_SETTING)?, store.setting(LEDGER_SETTING)?);
+        result.swap_setting(LEDGER_SETTING, staged.as_deref(), pinned.as_deref())?;
+    }
+    restored.former_silos = store.replace_all(&result, holds_data, clock.now())?;
     if let Some(shared) = &shared {
         // A command may have come and gone meanwhile, and removed something.
         let staged = shared.beside(&staged_ledger);
@@ -71,8 +77,7 @@ pub(super) fn restore_to_database(
         copy_ledger(&staged_ledger, shared.folder())?;
     }
     let ledger = shared.map(|shared| shared.folder().into()).or_else(|| config.ledger.clone());
-    Install::connect(&Config { ledger, ..config.clone() })?;
-    leftovers.map(|()| restored)
+    Install::connect(&Config { ledger, ..config.clone() }).map(|_| restored)
 }
 
 /// Returns whether the database holds data.

@@ -47,6 +47,8 @@ pub struct Restored {
     pub left_out: Vec<Damage>,
     /// Tenants of the replaced data that the backup does not have.
     pub dropped: Vec<Name>,
+    /// Tenants of the replaced data that were in silos. Those databases are untouched, and no longer used.
+    pub former_silos: Vec<Name>,
     /// The audit trails that could not go on.
     pub replaced_trails: Vec<PathBuf>,
     /// The backup's master key is in use again, though the install had moved on from it.
@@ -177,6 +179,7 @@ impl Restoring<'_> {
             tenants: Vec::new(),
             left_out: Vec::new(),
             dropped: Vec::new(),
+            former_silos: Vec::new(),
             replaced_trails: Vec::new(),
             master_key_is_retired: false,
         }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use bailiwick_model::{Error, Result, TenantId, Time};
+use bailiwick_model::{Error, Name, Result, TenantId, Time};
 
 use super::statement::{Columns, only, sql};
 use super::tenant::DESTROY;
-use super::{Context, Postgres, PostgresTenant, enlisting, transfer};
+use super::{Context, Postgres, enlisting, name_bytes, transfer};
 use crate::{Layer, State, Store};
 
 /// A connection that has just been closed takes a moment to go.
@@ -33,17 +33,22 @@ impl Postgres {
         )))
     }
 
-    /// In one transaction. Every tenant of `from` comes to the pool, and the silos are emptied afterwards. The
-    /// inner result is of that.
-    pub fn replace_all(&self, from: &dyn Store, now: Time) -> Result<Result<()>> {
+    /// In one transaction. Every tenant of `from` comes to the pool. Returns the tenants that had silos, which are
+    /// left as they are: this pool may be a copy of one that still uses them.
+    pub fn replace_all(&self, from: &dyn Store, may_hold_data: bool, now: Time) -> Result<Vec<Name>> {
+        self.refuse_if_in_use()?;
         let (pool, old, new) = (&self.0.pool, self.tenants()?, from.tenants()?);
+        if !may_hold_data && !old.is_empty() {
+            return Err(Error::conflict(
+                "the database has been given data since the restore began; give --force to replace it",
+            ));
+        }
         let mut siloed = Vec::new();
         for row in &old {
-            siloed.extend(
-                self.0.place_of(row.tenant.id)?.and_then(|(silo, _)| silo).map(|url| (&row.tenant, url)),
-            );
+            if self.is_siloed(row.tenant.id)? {
+                siloed.extend(row.tenant.name.clone());
+            }
         }
-        self.refuse_if_in_use()?;
         let transaction = pool.write(Context::Keeper(TenantId::GLOBAL))?;
         for row in old.iter().chain(&new) {
             transaction.exchange(vec![pool.enter(Context::Keeper(row.tenant.id)), sql(DESTROY)])?;
@@ -58,27 +63,24 @@ impl Postgres {
                 })?;
             }
         }
-        // Tokens from before a tenant's removal stay refused, and those of a tenant that stays go on.
-        let unlist = sql("UPDATE bailiwick.tenants SET wrapped_key = NULL, silo = NULL,
-                              removed_at = CASE WHEN id = ANY($1) THEN removed_at ELSE $2 END
+        // Tokens from before a tenant's removal stay refused.
+        let unlist = sql("UPDATE bailiwick.tenants SET wrapped_key = NULL, silo = NULL, removed_at = $1
                           WHERE wrapped_key IS NOT NULL");
         let settings = from.settings("")?;
         let mut last = vec![
             pool.enter(Context::Install),
-            unlist.with_all(new.iter().map(|row| &row.tenant.id.0[..])).with(now.micros()),
+            unlist.with(now.micros()),
             sql("DELETE FROM bailiwick.settings"),
         ];
         let insert = "INSERT INTO bailiwick.settings VALUES ($1, $2)";
         last.extend(settings.iter().map(|(name, value)| sql(insert).with(&**name).with(&**value)));
         last.extend(new.iter().flat_map(enlisting));
-        transaction.commit(last)?;
-
-        let emptied = siloed.into_iter().map(|(tenant, url)| {
-            self.0.at(&Some(url)).and_then(|silo| PostgresTenant::within(silo, tenant.id).destroy()).map_err(|error| {
-                let name = tenant.name.as_deref().unwrap_or_default();
-                error.reworded(format!("all is restored, but drop the former silo of {name:?}, which could not be emptied: {error}"))
-            })
-        });
-        Ok(Vec::from_iter(emptied).into_iter().collect())
+        // Whoever had the name meanwhile, the restored tenant's own tokens and keys must work.
+        last.extend(new.iter().map(|row| {
+            sql("UPDATE bailiwick.tenants SET removed_at = $2 WHERE name = $1")
+                .with(name_bytes(row.tenant.name.as_ref()))
+                .with(row.succeeds.map(Time::micros))
+        }));
+        transaction.commit(last).map(|_| siloed)
     }
 }

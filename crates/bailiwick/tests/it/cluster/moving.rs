@@ -210,6 +210,11 @@ fn a_clusters_backup_restores_to_a_new_database_or_a_folder_without_what_was_rem
         [401, 303]
     );
 
+    let namesake = super::install().unwrap();
+    namesake.run(&["tenant", "create", "acme"]);
+    namesake.run(&["restore", &backup, "--ledger", &ledger, "--force"]);
+    assert!(namesake.run(&["search", "walrus", "--token", &token]).contains("walrus two"));
+
     let folder = Install::on(None, "none");
     let run = |arguments: &[&str]| {
         folder.command(arguments).env("BAILIWICK_MASTER_KEY", Cluster::MASTER_KEY).output().unwrap()
@@ -233,8 +238,10 @@ fn a_clusters_backup_restores_to_a_new_database_or_a_folder_without_what_was_rem
     assert!(install.run(&["search", "walrus", "--token", &token]).contains("walrus lost"));
     install.run(&["audit", "verify", "--tenant", "acme"]);
     let before = (before.0, events(&install));
+    let in_silo = rows(&silo, "records");
     let said = install.run(&forced);
-    assert!(said.contains("\"later\" is not in the backup") && rows(&silo, "records") == 0, "{said}");
+    assert!(said.contains("\"later\" is not in the backup") && said.contains("silo of \"acme\""), "{said}");
+    assert_eq!(rows(&silo, "records"), in_silo, "another pool may be using it");
     assert_intact(&install, &install.serve(&[]).bearing(&token), &before, &receipt);
 }
 
