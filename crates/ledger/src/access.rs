@@ -18,8 +18,8 @@ pub struct NarrowedRecord {
 #[serde(rename_all = "snake_case")]
 pub enum RecordLoss {
     Reader(Digest),
-    /// `everyone` gave way to these readers.
-    Everyone(Vec<Digest>),
+    /// All readers but these. It stands for the loss of `everyone`, or for a longer list of single losses.
+    ReadersBut(Vec<Digest>),
     /// A shared right ends then, or without a time at once.
     Share(Digest, Privilege, Option<Time>),
     Deny(Party),

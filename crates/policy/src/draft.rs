@@ -1,5 +1,7 @@
 //! Checks changes to a directory before they are committed, and adds what keeps a deletion from widening access.
 
+use std::collections::BTreeSet;
+
 use bailiwick_model::directory::{Entry, FormerGroup, FormerSubject, Member, Section};
 use bailiwick_model::{Error, Limits, Name, Principal, Result};
 use foldhash::{HashMap, HashSet};
@@ -11,7 +13,11 @@ impl Directory {
     pub fn plan(&self, mut wanted: Changes, limits: &Limits) -> Result<Changes> {
         let remnants: Changes =
             wanted.iter().filter_map(|(at, new)| self.remnant(at, new.as_ref())).collect();
-        wanted.extend(remnants);
+        for (at, remnant) in remnants {
+            // A put clears the remnant, unless it comes with one.
+            let wanted = wanted.entry(at).or_default();
+            *wanted = remnant.or(wanted.take());
+        }
         wanted.retain(|(section, name), new| self.entry(*section, name) != new.as_ref());
         let draft = Draft::new(self, &wanted, limits);
         for ((section, name), new) in &wanted {
@@ -37,7 +43,12 @@ impl Directory {
         let remnant = match (self.entry(*section, name), new) {
             (_, Some(_)) => None,
             (Some(Entry::Group(group)), None) if !group.members.is_empty() || group.unit.is_some() => {
-                Some(FormerGroup { members: group.members.clone(), team: group.unit.is_some() }.into())
+                // A replay of the ledger leaves a remnant beside a group that still exists.
+                let earlier = self.get::<FormerGroup>(name);
+                let bound = earlier.into_iter().flat_map(|earlier| &earlier.members);
+                let members = BTreeSet::from_iter(group.members.iter().chain(bound));
+                let team = group.unit.is_some() || earlier.is_some_and(|earlier| earlier.team);
+                Some(FormerGroup { members: members.into_iter().cloned().collect(), team }.into())
             }
             (Some(Entry::Subject(subject)), None) => {
                 Some(FormerSubject { active: subject.active, guest: subject.guest == Some(true) }.into())

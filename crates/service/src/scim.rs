@@ -127,6 +127,7 @@ impl Call<'_> {
                 Mapping { settings: directory.settings().scim.unwrap_or_default(), bound: &issuers };
             let mut draft = Draft { directory, mapping, kind, id, now, changes: Changes::new() };
             answer.set(Some(change(&mut draft)?));
+            draft.keep_bound();
             Ok(draft.changes)
         })?;
         answer.take().ok_or_else(|| Error::internal("nothing was drafted"))

@@ -173,7 +173,8 @@ impl Call<'_> {
             origin: Origin {
                 modified_by: self.scope.user().clone(),
                 agent: self.scope.claims().agent.clone(),
-                modified_at: self.now,
+                // It never goes back, since a replay tells by it which losses of access the record has.
+                modified_at: self.now.max(old.origin.modified_at),
                 policy_version: self.scope.policy_version(),
                 ..old.origin.clone()
             },

@@ -59,6 +59,8 @@ impl Case {
             },
             ..held.record.clone()
         };
+        // The access is the live record's, so a replay must not take this for one from before its changes.
+        record.origin.modified_at = record.origin.modified_at.max(named.origin.modified_at);
         let mut parts = None;
         if let Some(successor) = &self.successor {
             plan.ops.push(Op::Delete(successor.record.id));

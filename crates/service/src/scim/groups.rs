@@ -1,8 +1,9 @@
 //! What a SCIM group does to the directory.
 
-use bailiwick_model::directory::{Group, Member, ScimGroup, Section};
+use bailiwick_model::directory::{EntryKind, FormerGroup, Group, Member, ScimGroup, Section};
 use bailiwick_model::{Error, Name, Result};
 use bailiwick_scim::Resource;
+use foldhash::HashSet;
 
 use super::view::{id_of, principal_of};
 use super::{Draft, Saved};
@@ -40,6 +41,22 @@ impl Draft<'_> {
         let resource = self.stored_form(name, old, &new)?;
         self.put(self.id, ScimGroup { resource: resource.clone() });
         Ok((new, resource))
+    }
+
+    /// A provider sends only what changes, so those whom a replay of the ledger has bound to a group's denies stay
+    /// bound, unless this takes them out.
+    pub(super) fn keep_bound(&mut self) {
+        let each = self.changes.iter().filter_map(|((_, name), new)| {
+            let (new, old) = (Group::of(new.as_ref()?)?, self.directory.get::<Group>(name)?);
+            let mut former = self.directory.get::<FormerGroup>(name)?.clone();
+            let [before, after] =
+                [old, new].map(|group| HashSet::from_iter(group.members.iter().map(Member::principal)));
+            former.members.retain(|one| !before.contains(one.principal()) || after.contains(one.principal()));
+            Some((name.clone(), former))
+        });
+        for (name, former) in Vec::from_iter(each) {
+            self.put(&name, former);
+        }
     }
 
     /// It stays listed in other groups, so that their denies go on binding its members as its own do.

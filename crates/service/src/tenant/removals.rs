@@ -55,14 +55,18 @@ impl Tenant {
         self.enter_in_ledger([Entry::Deleted(deleted)].into_iter().chain(held).collect())
     }
 
-    /// Comes after the commit and before its answer, so the ledger has all that was acknowledged, and nothing
-    /// that was refused.
+    /// Comes after the commit and before its answer, so the ledger has nothing that was refused. If this fails or
+    /// the process is killed, the ledger lacks a change that holds. A repeated request then finds nothing to
+    /// change, and succeeds without coming here.
     pub fn enter_in_ledger(&self, entries: Vec<Entry>) -> Result<()> {
         if entries.is_empty() || *self.replaying.lock() == Some(thread::current().id()) {
             return Ok(());
         }
         self.ledger.append(self.mark()?, entries).map_err(|error| {
-            error.reworded(format!("the change holds, but a restore would undo it, because {error}"))
+            error.reworded(format!(
+                "the change holds, but a restore would undo it, because {error}. Repeating the request may not mend \
+                 that: have the operator repair the ledger and take a new backup"
+            ))
         })
     }
 

@@ -21,12 +21,7 @@ pub fn narrowed_record(tenant: &Tenant, old: &Record, new: &Record) -> Option<En
 
 fn losses(tenant: &Tenant, before: &Access, after: &Access) -> Vec<RecordLoss> {
     let hash = |name: &str| tenant.hash_of(name);
-    let mut losses = Vec::from_iter(only_in(&before.readers, &after.readers).map(|reader| {
-        match *reader == Principal::EVERYONE {
-            true => RecordLoss::Everyone(hashes(tenant, &after.readers)),
-            false => RecordLoss::Reader(hash(reader)),
-        }
-    }));
+    let mut losses = lost_readers(tenant, &before.readers, &after.readers);
     let left = shared_rights(after);
     for (right @ (principal, privilege), end) in shared_rights(before) {
         let until = left.get(&right).copied();
@@ -37,6 +32,17 @@ fn losses(tenant: &Tenant, before: &Access, after: &Access) -> Vec<RecordLoss> {
     losses.extend((before.owner != after.owner).then(|| RecordLoss::Owner(after.owner.as_deref().map(hash))));
     losses.extend((before.unit != after.unit).then(|| RecordLoss::Unit(after.unit.as_deref().map(hash))));
     losses
+}
+
+fn lost_readers(tenant: &Tenant, before: &[Principal], after: &[Principal]) -> Vec<RecordLoss> {
+    let mut gone = Vec::from_iter(only_in(before, after));
+    if after.contains(&Principal::EVERYONE) {
+        let directory = tenant.directory();
+        gone.retain(|reader| reader.as_user().is_some_and(|id| directory.has_as_guest(&id)));
+    } else if after.len() < gone.len() || gone.contains(&&Principal::EVERYONE) {
+        return vec![RecordLoss::ReadersBut(hashes(tenant, after))];
+    }
+    gone.into_iter().map(|reader| RecordLoss::Reader(tenant.hash_of(reader))).collect()
 }
 
 fn only_in<'a, T: Ord>(these: &'a [T], those: &'a [T]) -> impl Iterator<Item = &'a T> {
@@ -74,12 +80,8 @@ pub fn narrow(old: &Record, names: &Names, all: &[NarrowedRecord]) -> Option<(Re
     for loss in lacking.iter().flat_map(|narrowed| &narrowed.losses) {
         match loss {
             RecordLoss::Reader(reader) => _ = gone.insert(*reader),
-            RecordLoss::Everyone(readers) if access.readers.contains(&Principal::EVERYONE) => {
-                access.readers.retain(|reader| *reader != Principal::EVERYONE);
-                access.readers.extend(names.all::<Principal>(readers));
-                readers.iter().for_each(|reader| _ = gone.remove(reader));
-            }
-            RecordLoss::Everyone(_) => {}
+            // They do not take the place of `everyone`, which never covered a guest.
+            RecordLoss::ReadersBut(kept) => names.keep_only(&mut access.readers, kept),
             RecordLoss::Share(principal, right, until) => {
                 let end = ends.entry((*principal, *right)).or_insert(*until);
                 *end = (*until).min(*end);

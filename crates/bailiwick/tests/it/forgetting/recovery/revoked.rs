@@ -35,7 +35,7 @@ fn a_restore_gives_back_no_reader_share_or_membership_unless_asked() {
         let world = site.open("data");
         assert_eq!(notes(&world), ["note kept"]);
         let theirs = sorted(world.member("cy").finds("note"));
-        assert_eq!(theirs, ["note denied", "note kept", "note left", "note narrowed"]);
+        assert_eq!(theirs, ["note denied", "note kept", "note left"]);
         assert_trails_hold(&world);
         drop(world);
         site.restore("data", Restore { old_access: true, ..order }).unwrap();
