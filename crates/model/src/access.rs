@@ -1,7 +1,5 @@
 //! Who a record is for.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -93,38 +91,6 @@ impl Access {
             unit: self.unit.clone(),
             shares: set(&self.shares),
         }
-    }
-
-    /// Less what `other` takes away, and without what that adds. The owner and the unit stay.
-    #[must_use]
-    pub fn within(&self, other: &Self) -> Self {
-        let mut theirs = Vec::from_iter(&other.shares);
-        theirs.sort_unstable();
-        let share_in_both = |share: &Share| {
-            let theirs = theirs[theirs.binary_search_by(|one| one.principal.cmp(&share.principal)).ok()?];
-            let rights =
-                Vec::from_iter(share.rights.iter().copied().filter(|right| theirs.rights.contains(right)));
-            let until = share.until.into_iter().chain(theirs.until).min();
-            (!rights.is_empty()).then(|| Share { principal: share.principal.clone(), rights, until })
-        };
-        Self {
-            readers: Self::readers_in_both(&self.readers, &other.readers),
-            deny: [&self.deny[..], &other.deny].concat(),
-            labels: [&self.labels[..], &other.labels].concat(),
-            shares: self.shares.iter().filter_map(share_in_both).collect(),
-            ..self.clone()
-        }
-        .canonical()
-    }
-
-    /// Those whom two lists of readers both admit, as far as that shows without the directory.
-    pub fn readers_in_both(these: &[Principal], those: &[Principal]) -> Vec<Principal> {
-        let [these, those] = [these, those].map(BTreeSet::from_iter);
-        let covers = |readers: &BTreeSet<&Principal>, one: &Principal| {
-            readers.contains(one) || readers.contains(&Principal::EVERYONE)
-        };
-        let readers = these.union(&those).filter(|one| covers(&these, one) && covers(&those, one));
-        readers.map(|one| (*one).clone()).collect()
     }
 
     /// Everyone whom this access names as able to do something.

@@ -84,7 +84,8 @@ impl Look<'_> {
         }
         if let Some(terms) = terms {
             for most in terms.at_most.iter().filter(|_| self.permissions.is_none()) {
-                access.readers = Access::readers_in_both(&access.readers, most);
+                // It cannot make `everyone` a name, which might be a guest's.
+                access.readers.retain(|reader| most.contains(reader) || most.contains(&Principal::EVERYONE));
             }
             access.deny.extend(terms.deny.iter().cloned());
             access.labels.extend(terms.labels.iter().cloned());
@@ -102,8 +103,8 @@ pub fn narrowed(old: &Access, wanted: Option<&Access>) -> Access {
     // `everyone` stands for no other reader, who may be a guest, or a group with one.
     let named = BTreeSet::from_iter(&wanted.readers);
     let readers = old.readers.iter().filter(|reader| named.contains(reader)).cloned().collect();
-    // A file says nothing of shares.
-    Access { readers, shares: old.shares.clone(), ..old.within(wanted) }.canonical()
+    let (deny, labels) = ([&old.deny[..], &wanted.deny].concat(), [&old.labels[..], &wanted.labels].concat());
+    Access { readers, deny, labels, ..old.clone() }.canonical()
 }
 
 /// The request that makes `new` of `old`, if they differ. Unless it adds a label, it leaves the labels to the server,

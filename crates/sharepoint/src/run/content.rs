@@ -8,6 +8,7 @@ use super::{Place, Run};
 use crate::File;
 use crate::delta::DriveItem;
 use crate::graph::{Fault, Fetched};
+use crate::people::Readers;
 use crate::state::{Item, Refusal};
 
 /// Of a file that keeps changing while it is fetched.
@@ -91,6 +92,9 @@ impl Run<'_> {
                 // The earlier text would stay here without the protection that its file now has.
                 if !is_new && error.message.starts_with("sensitivity") {
                     self.delete(std::slice::from_ref(&file.key))?;
+                } else if error.code == Code::TooLarge {
+                    // It may have gained a label, which a full tenant has not stored.
+                    self.set_readers(vec![(file.key.clone(), Readers::new())])?;
                 }
                 Some(error.message)
             }

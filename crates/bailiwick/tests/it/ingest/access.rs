@@ -284,9 +284,10 @@ mod file_system {
         office.install.write("docs/hr/pay/a.md", "note a");
         let inner = office.install.write(&format!("docs/hr/{ACCESS}"), "readers = ['group:hr']");
         chmod(inner.parent().unwrap(), 0o777);
+        // The group might have a guest, whom `everyone` leaves out.
         office.install.run(&["ingest", "docs/hr/pay", "--reader", "everyone"]);
-        assert_eq!(office.seen(), ["a", "", ""]);
-        office.install.write(&format!("docs/{ACCESS}"), "readers = ['everyone']");
+        assert_eq!(office.seen(), ["", "", ""]);
+        office.install.write(&format!("docs/{ACCESS}"), "readers = ['everyone', 'group:hr']");
         office.install.run(&["ingest", "docs/hr/pay/a.md"]);
         assert_eq!(office.seen(), ["a", "", ""]);
     }

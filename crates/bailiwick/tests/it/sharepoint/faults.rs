@@ -167,6 +167,19 @@ fn a_damaged_file_keeps_its_text_but_not_its_readers_and_is_fetched_once() {
 }
 
 #[test]
+fn a_revision_that_there_is_no_room_for_closes_the_one_before() {
+    let company = Company::new(&[Who::Everyone]);
+    company.sync(&[]);
+    let operator = company.server.bearing(&company.install.run(&["token", "--operator"]));
+    operator.put("/v1/tenants/default/quota", json!({"bytes": 1})).ok();
+    company.microsoft.edit(|library| library.change("a.txt").bytes = Some(b"perhaps labelled".into()));
+    for _ in 0..2 {
+        assert!(company.sync_fails(&[]).contains("quota"));
+        assert_eq!(company.titles(0), ["b.txt"]);
+    }
+}
+
+#[test]
 fn everyone_neither_keeps_a_guest_nor_gives_one_an_earlier_revision() {
     let with_guest = [Who::Everyone, Who::User(6)];
     let company = Company::new(&with_guest);
