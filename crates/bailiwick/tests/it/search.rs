@@ -1,12 +1,11 @@
 //! Search: its modes, what narrows it, and the texts that it must find.
 
-use std::sync::{Arc, Barrier};
+use std::sync::Arc;
 
 use bailiwick_model::ManualClock;
-use bailiwick_outbound::fake::{Server, reply};
 use serde_json::{Value, json};
 
-use crate::support::{Person, World, texts};
+use crate::support::{GatedEmbedder, Person, World, texts};
 
 fn remember_all(person: &Person, memories: Value) {
     person.post("/v1/memories", json!({"memories": memories})).ok();
@@ -282,17 +281,8 @@ fn what_a_filter_found_leaves_with_the_source_that_it_rests_on() {
 #[test]
 fn what_is_written_for_a_group_that_one_left_while_the_query_was_embedded_changes_no_score() {
     let (data, clock) = (tempfile::tempdir().unwrap(), Arc::<ManualClock>::default());
-    let gates = Arc::new([(); 2].map(|()| Barrier::new(2)));
-    let waits = gates.clone();
-    let embedder = Server::start(move |request| {
-        if String::from_utf8_lossy(&request.body).contains("slow") {
-            waits.iter().for_each(|gate| _ = gate.wait());
-        }
-        reply(200, &[], json!({"data": [{"index": 0, "embedding": [1, 2, 3]}]}).to_string())
-    })
-    .unwrap();
-    let config = format!("embedder = '{}'\n[embedding]\nmodel = 'm'", embedder.url("/v1"));
-    let start = || World::on_disk(data.path(), &config, clock.clone());
+    let embedder = GatedEmbedder::start();
+    let (gates, start) = (&embedder.gates, || World::on_disk(data.path(), &embedder.config(), clock.clone()));
     let world = start();
     world.admin().put("/v1/groups/g", json!({"members": ["user:ana"]})).ok();
     for text in ["walrus", "walrus seal orca"] {

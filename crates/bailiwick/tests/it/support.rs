@@ -2,12 +2,14 @@
 //! [`Person`] who calls either.
 
 mod cluster;
+mod embedder;
 mod folders;
 mod install;
 mod person;
 mod world;
 
 pub use cluster::Cluster;
+pub use embedder::GatedEmbedder;
 pub use folders::{copy_folder, files_in};
 pub use install::{Install, Server};
 pub use person::{Answer, Person, escaped, texts, tool_call};

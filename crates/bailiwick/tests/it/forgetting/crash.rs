@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use bailiwick_config::Config;
 use bailiwick_model::{Clock, ManualClock, Name, RequestId, SystemClock, Time};
-use bailiwick_outbound::fake::{Server, reply};
 use bailiwick_service::Service;
 use bailiwick_token::Claims;
 use serde_json::json;
@@ -128,20 +127,9 @@ fn writes_that_race_an_erasure_do_not_outlive_it() {
 #[test]
 fn a_write_about_someone_that_waited_on_the_embedder_through_its_erasure_is_refused() {
     let (data, clock) = (tempfile::tempdir().unwrap(), Arc::<ManualClock>::default());
-    let gates = Arc::new([(); 2].map(|()| std::sync::Barrier::new(2)));
-    let waits = gates.clone();
-    let embedder = Server::start(move |request| {
-        if String::from_utf8_lossy(&request.body).contains("slow") {
-            waits.iter().for_each(|gate| _ = gate.wait());
-        }
-        reply(200, &[], json!({"data": [{"index": 0, "embedding": [1, 2, 3]}]}).to_string())
-    })
-    .unwrap();
-    let world = crate::support::World::on_disk(
-        data.path(),
-        &format!("embedder = '{}'\n[embedding]\nmodel = 'm'", embedder.url("/v1")),
-        clock,
-    );
+    let embedder = crate::support::GatedEmbedder::start();
+    let (gates, world) =
+        (&embedder.gates, crate::support::World::on_disk(data.path(), &embedder.config(), clock));
     let bo = world.member("bo");
     world.member("ana").remember(json!({"text": "quick"}));
     std::thread::scope(|threads| {
